@@ -1,0 +1,1 @@
+"""Typed settings, and the files that they come from."""

@@ -1,0 +1,22 @@
+"""The failures that a user can act on. The command prints them without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Bad files or settings: exit status 2. The message names the cause and the cure."""
+
+
+class RunError(RuntimeError):
+    """Work that began and could not finish: exit status 1. What was finished is kept."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest choice, or nothing.
+
+    >>> suggest("epoch", ["epochs", "hidden"])
+    " Did you mean 'epochs'?"
+    """
+    close = get_close_matches(word, list(choices), n=1)
+    return f" Did you mean {close[0]!r}?" if close else ""

@@ -1,0 +1,1 @@
+"""The networks as scikit-learn estimators, for use outside a run."""

@@ -1,0 +1,35 @@
+"""Writing that a kill or a full disk cannot leave half done."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from swapstack.errors import RunError
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[BinaryIO]:
+    """Open a file that takes `path`'s place only once it is whole and on the disk."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise RunError(
+            f"Cannot write {path}: {error.strerror or error}. What was finished is kept: "
+            "put that right and repeat the command."
+        ) from error
+    finally:
+        if partial.exists():
+            partial.unlink()
+
+
+def write(path: Path, content: str | bytes) -> None:
+    with atomic(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)

@@ -1,0 +1,1 @@
+"""From learners to a run folder and a submission."""
