@@ -1,5 +1,6 @@
 """Writing that a kill or a full disk cannot leave half done."""
 
+import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from swapstack.errors import RunError
+from swapstack.progress import say
 
 
 @contextmanager
@@ -33,3 +35,12 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
 def write(path: Path, content: str | bytes) -> None:
     with atomic(path) as file:
         file.write(content.encode() if isinstance(content, str) else content)
+
+
+def write_keeping(path: Path, content: bytes) -> None:
+    """Write a file that a person may care about. A different one already there is kept beside it."""
+    if path.is_file() and (earlier := path.read_bytes()) != content:
+        kept = path.with_stem(f"{path.stem}.{hashlib.sha256(earlier).hexdigest()[:8]}")
+        write(kept, earlier)
+        say(f"The earlier, different {path.name} is kept as {kept}.")
+    write(path, content)

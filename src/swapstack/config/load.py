@@ -63,6 +63,13 @@ def load(options: Options) -> Config:
     return validate(reduce(merge, layers))
 
 
+def run_folder(options: Options, config: Config) -> Path:
+    """`--output`, or else a folder named for the data and the preset."""
+    data = "demo" if config.demo else Path(config.input).stem
+    name = config.preset if data == "input" else f"{data}-{config.preset}"
+    return options.output or Path("runs", name)
+
+
 def validate(layer: Layer) -> Config:
     try:
         return Config(**layer)

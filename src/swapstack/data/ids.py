@@ -11,10 +11,10 @@ from swapstack.data.sources import Source
 from swapstack.errors import InputError
 
 
-def row_ids(frame: pd.DataFrame, name: str) -> pd.Index:
-    """The id column, checked. Without one, rows are numbered from 0."""
+def row_ids(frame: pd.DataFrame, name: str, first_row: int = 0) -> pd.Index:
+    """The id column, checked. Without one, rows are numbered."""
     if not name:
-        return pd.Index(np.arange(len(frame)), name="id").astype(str)
+        return pd.Index(first_row + np.arange(len(frame)), name="id").astype(str)
     column = require(frame, name, "Correct the setting `id`, or the file.")
     if column.isna().any():
         raise InputError(f"{values.where(column)} has no id in row {column.isna().argmax() + 1}.")

@@ -27,26 +27,26 @@ def read(
     *,
     names: Sequence[str] = (),
     text: Sequence[str] = (),
+    all_text: bool = False,
     missing: Sequence[str] = (),
     decimal: str = "",
     skip: Callable[[str], bool] = lambda name: False,
 ) -> pd.DataFrame:
     """A table whose columns are floats where all their cells are numbers, and else categories.
 
-    Columns in `text` stay as written. Those in `text` or `names` take that spelling, whatever
+    Columns in `text`, or `all_text`, stay as written. Those in `text` or `names` take that spelling, whatever
     their letter case in the header. `missing` lists further markers of an empty cell, `decimal`
     settles the decimal mark, and columns for which `skip` is true are left out.
     """
     with reading(source):
         table = _load(source)
     header = _header(table, [*text, *names], source)
+    text = list(header.values()) if all_text else text
     columns = {
         name: table.column(i) for i, name in header.items() if name in text or not skip(name)
     }
     del table
-    features = {name: column for name, column in columns.items() if name not in text}
-    decimal = decimal or decimal_mark(features or columns, str(source))
-    del features
+    decimal = decimal or ("." if all_text else decimal_mark(columns, str(source)))
     # One column at a time, so that the text is freed as the numbers grow.
     frame = pd.DataFrame(
         {name: typed(columns.pop(name), name in text, missing, decimal) for name in list(columns)},

@@ -56,7 +56,7 @@ def infer_role(column: pd.Series) -> tuple[Role, str]:
     numbers, words = values.numbers_and_words(column)
     if not words.any():
         return _numeric_role(str(column.name), numbers[np.isfinite(numbers)])
-    if words.sum() * 2 < len(present) and column[words].nunique() <= 5:
+    if words.sum() < np.isfinite(numbers).sum() and column[words].nunique() <= 5:
         # "3+" among a few counts is a level. A rare word, or one among many numbers, is a stray.
         if distinct > 12 or column[words].value_counts().min() < max(3, len(present) / 100):
             values.numbers(column)

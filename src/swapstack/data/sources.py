@@ -38,6 +38,12 @@ def locate(folder: Path, name: str) -> Source | None:
     return min(found, key=lambda table: table.name != name, default=None)
 
 
+def size(source: Source) -> int:
+    if isinstance(source, Path):
+        return source.stat().st_size
+    return source.root.getinfo(source.at).file_size
+
+
 def stem(name: str) -> str:
     """
     >>> stem("data/Train.csv.gz"), stem("sampleSubmission.csv")

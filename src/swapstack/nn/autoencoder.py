@@ -32,7 +32,7 @@ class OneHot(nn.Module):
         self.numeric = layout.numeric
         widths = torch.tensor([1] * self.numeric + [min(n, max_levels) for n in layout.levels])
         ends = widths.cumsum(0)
-        self.register_buffer("column", widths.repeat_interleave(), persistent=False)
+        self.register_buffer("column", torch.repeat_interleave(widths), persistent=False)
         self.register_buffer("first", (ends - widths)[self.numeric :], persistent=False)
         self.register_buffer("last", ends[self.numeric :] - 1, persistent=False)
         flagged = torch.tensor(layout.has_missing).nonzero()[:, 0]
@@ -57,6 +57,8 @@ class Autoencoder(nn.Module):
     """
 
     squared: Tensor  # for each numeric column, 1 if its error is squared and 0 if it is BCE
+    centre: Tensor  # each feature's mean
+    spread: Tensor  # and standard deviation, once calibrated
 
     def __init__(
         self,
@@ -81,6 +83,8 @@ class Autoencoder(nn.Module):
         self.output = nn.Linear(hidden[-1], self.one_hot.width)
         self.bottleneck = list(hidden).index(min(hidden)) if shape == "bottleneck" else None
         self.n_features = min(hidden) if shape == "bottleneck" else sum(hidden)
+        self.register_buffer("centre", torch.zeros(self.n_features))
+        self.register_buffer("spread", torch.ones(self.n_features))
 
     def activations(self, cells: Tensor, depth: int | None = None) -> list[Tensor]:
         x, activations = self.one_hot(cells), []
@@ -121,3 +125,13 @@ class Autoencoder(nn.Module):
         """Add up each column's value errors, `(rows, columns)`: its levels are one variable."""
         column = self.one_hot.column.expand(len(cells), -1)
         return torch.zeros_like(cells).scatter_add(1, column, errors[:, : column.shape[1]])
+
+    @torch.no_grad()
+    def calibrate(self, cells: Tensor) -> None:
+        self.spread, self.centre = torch.std_mean(self.features(cells), dim=0, correction=0)
+
+    @torch.no_grad()
+    def column_errors(self, cells: Tensor) -> Tensor:
+        """Each column's mean error on its observed cells, rebuilt from swapped ones."""
+        errors = self.errors(self(self.noise.train()(cells)), self.one_hot(cells))
+        return self.by_column(errors, cells).masked_fill(cells.isnan(), torch.nan).nanmean(0)

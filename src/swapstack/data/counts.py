@@ -1,0 +1,51 @@
+"""The trees' view of a table: raw columns, counts, and cross-fitted target statistics."""
+
+import numpy as np
+
+from swapstack.config.settings import SLICES
+from swapstack.data.table import Schema, Table
+
+X = {}
+MAX_TREE_LEVELS = 64  # rarer levels are pooled; counts and statistics still tell them apart
+PRIOR_ROWS = 20  # a level's mean is drawn toward the overall mean as if by this many rows
+
+
+def tree_features(table: Table) -> np.ndarray:
+    """`(rows, features)`: levels, numbers, the count of each level, the count of missing cells."""
+    levels, numeric = table.codes.shape[1], table.numbers.shape[1]
+    features = np.empty((len(table), 2 * levels + numeric + 1), np.float32)
+    features[:, :levels] = np.minimum(table.codes + 1, X.get("maxlev", MAX_TREE_LEVELS))
+    features[:, levels : levels + numeric] = table.numbers
+    for i, counts in enumerate(table.schema.counts.values()):
+        # An unseen level has stood once; -1, the missing cell, takes the last entry.
+        features[:, levels + numeric + i] = np.array([*counts, 1, np.nan])[
+            table.codes[:, i]
+        ] * X.get("counts", 1)
+    features[:, -1] = np.isnan(table.numbers).sum(1) + (table.codes < 0).sum(1)
+    return features
+
+
+def tree_feature_names(schema: Schema) -> list[str]:
+    counts = [f"count of {name}" for name in schema.levels]
+    return [*schema.levels, *schema.numeric, *counts, "missing cells"]
+
+
+def many_levelled(schema: Schema) -> list[int]:
+    """The categorical columns that get target statistics."""
+    return [i for i, levels in enumerate(schema.levels.values()) if len(levels) > X.get("te", 16)]
+
+
+def target_statistics(
+    codes: np.ndarray, levels: int, y: np.ndarray, slices: np.ndarray
+) -> np.ndarray:
+    """Each level's smoothed mean of `y` `(rows, outputs)`, less the overall mean.
+
+    The result is `(SLICES + 1, levels + 2, outputs)`, to be indexed by a row's slice and code.
+    Entry s leaves out slice s. The last, which UNSEEN rows take, leaves out nothing.
+    """
+    sums = np.zeros((SLICES + 1, levels + 2, 1 + y.shape[1]))
+    np.add.at(sums, (slices, codes), np.column_stack([np.ones(len(y)), y]))
+    others = sums.sum(0) - sums
+    rows, totals = others[..., :1], others[..., 1:]
+    overall = totals.sum(1, keepdims=True) / rows.sum(1, keepdims=True)
+    return ((totals - rows * overall) / (rows + X.get("prior", PRIOR_ROWS))).astype(np.float32)

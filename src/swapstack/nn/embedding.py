@@ -1,0 +1,108 @@
+"""The embedding network: an embedding for each column with levels, joined with the numbers."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from swapstack.nn.layout import Layout
+from swapstack.nn.members import Linear, mlp
+from swapstack.nn.noise import SwapNoise
+
+X = {}
+
+
+def embedding_width(levels: int) -> int:
+    """
+    >>> [embedding_width(levels) for levels in (2, 10, 100, 10_000)]
+    [2, 4, 8, 16]
+    """
+    return min(round(X.get("w", 1.6) * levels**0.35), 16)
+
+
+class Embeddings(nn.Module):
+    """Cells `(rows, columns)` to `(members, rows, width)`: all columns' embeddings side by side.
+
+    A numeric column is embedded by its value if it is ordinal, and else by its bin. Level 0 is
+    the missing cell. The tables lie end to end in one parameter, so that a batch is one lookup.
+    """
+
+    edges: Tensor  # (numeric columns, most edges)
+    column: Tensor  # for each output, the column that it embeds
+    start: Tensor  # where its number for level 0 lies
+    stride: Tensor  # and how far apart its levels lie
+
+    def __init__(self, layout: Layout, members: int) -> None:
+        super().__init__()
+        self.numeric = layout.numeric
+        self.places: dict[str, tuple[int, int, int]] = {}  # start, levels and width, by column
+        outputs, size = [], 0
+        counts = [len(edges) + 1 if edges else 0 for edges in layout.edges] + layout.levels
+        for column, (name, count) in enumerate(zip(layout.names, counts, strict=True)):
+            if count:
+                width = embedding_width(count)
+                self.places[name] = (size, count + 1, width)
+                outputs += [(column, size + i, width) for i in range(width)]
+                size += (count + 1) * width
+        self.width = len(outputs)
+        # Starting small keeps a level that training never meets neutral.
+        self.weight = nn.Parameter(X.get("init", 0.05) * torch.randn(members, size))
+
+        most = max(map(len, layout.edges), default=0)
+        edges = torch.tensor([row + [torch.inf] * (most - len(row)) for row in layout.edges])
+        self.register_buffer("edges", edges.view(self.numeric, most), persistent=False)
+        lookup = torch.tensor(outputs, dtype=torch.int64).view(-1, 3).T.contiguous()
+        for name, numbers in zip(("column", "start", "stride"), lookup, strict=True):
+            self.register_buffer(name, numbers, persistent=False)
+
+    def __getitem__(self, name: str) -> Tensor:
+        """A column's embeddings, `(members, levels, width)`."""
+        start, levels, width = self.places[name]
+        return self.weight[:, start : start + levels * width].unflatten(1, (levels, width))
+
+    def forward(self, cells: Tensor) -> Tensor:
+        values = cells[:, : self.numeric].T.contiguous()
+        bins = torch.searchsorted(self.edges, values) + 0 * values  # NaN stays NaN
+        level = (torch.cat([bins.T, cells[:, self.numeric :]], dim=1) + 1).nan_to_num().long()
+        place = level.gather(1, self.column.expand(len(cells), -1)) * self.stride + self.start
+        found = self.weight.gather(1, place.view(1, -1).expand(len(self.weight), -1))
+        return found.unflatten(1, place.shape)
+
+
+class EmbeddingNetwork(nn.Module):
+    """Cells `(rows, columns)` to scores `(members, rows, outputs)`.
+
+    numbers -> fc_layers --+
+                           +-> merge_layers -> output
+    levels -> embeddings --+
+    """
+
+    def __init__(
+        self,
+        layout: Layout,
+        outputs: int,
+        members: int,
+        fc_layers: Sequence[int],
+        merge_layers: Sequence[int],
+        dropout: float,
+        swap_rate: float,
+    ) -> None:
+        super().__init__()
+        self.numeric = layout.numeric
+        self.noise = SwapNoise(swap_rate)
+        self.embeddings = Embeddings(layout, members)
+        fc_sizes = [2 * layout.numeric, *(fc_layers if layout.numeric else [])]
+        self.fc_layers = mlp(members, fc_sizes, 0)
+        merge_sizes = [fc_sizes[-1] + self.embeddings.width, *merge_layers]
+        self.merge_layers = mlp(members, merge_sizes, dropout)
+        self.output = Linear(members, merge_sizes[-1], outputs, gain=0.1)
+        if X.get("wide"):
+            self.wide = Linear(members, merge_sizes[0], outputs, gain=X["wide"])
+
+    def forward(self, cells: Tensor) -> Tensor:
+        cells = self.noise(cells)
+        values, embedded = cells[:, : self.numeric], self.embeddings(cells)
+        numbers = self.fc_layers(torch.cat([values.nan_to_num(), values.isnan()], dim=1))
+        joined = torch.cat([numbers.expand(len(embedded), -1, -1), embedded], dim=2)
+        out = self.output(self.merge_layers(joined))
+        return out + self.wide(joined) if X.get("wide") else out

@@ -1,0 +1,54 @@
+"""Layers that hold many small networks side by side, so that one step trains them all.
+
+Every parameter's first axis is the member, and no member's output depends on another's weights.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+class Linear(nn.Module):
+    """`(members, rows, inputs)`, or `(rows, inputs)` for all, to `(members, rows, outputs)`."""
+
+    def __init__(self, members: int, inputs: int, outputs: int, gain: float = 1.0) -> None:
+        super().__init__()
+        bound = gain / max(inputs, 1) ** 0.5
+        self.weight = nn.Parameter(torch.empty(members, outputs, inputs).uniform_(-bound, bound))
+        self.bias = nn.Parameter(torch.zeros(members, 1, outputs))
+
+    def forward(self, x: Tensor) -> Tensor:
+        if x.ndim == 3:
+            return torch.baddbmm(self.bias, x, self.weight.mT)
+        joined = F.linear(x, self.weight.flatten(0, 1), self.bias.flatten())  # one large product
+        return joined.unflatten(1, self.weight.shape[:2]).transpose(0, 1)
+
+
+class Dropout(nn.Module):
+    """Dropout with its rate in steps of 1/256.
+
+    On a processor `nn.Dropout` costs more than the layer before it. Here one draw serves 8 cells.
+    """
+
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        self.dropped = min(round(rate * 256), 255)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not (self.training and self.dropped):
+            return x
+        draws = torch.empty(x.numel() // 8 + 1, dtype=torch.int64, device=x.device)
+        byte = draws.random_(-(2**63), None).view(torch.uint8)[: x.numel()].view(x.shape)
+        kept = byte.to(x.dtype).ge_(self.dropped)
+        return x * kept.mul_(256 / (256 - self.dropped))
+
+
+def mlp(members: int, sizes: Sequence[int], dropout: float) -> nn.Sequential:
+    """A linear layer, ReLU and dropout from each size to the next."""
+    layers = nn.Sequential()
+    for inputs, outputs in pairwise(sizes):
+        layers.extend([Linear(members, inputs, outputs), nn.ReLU(), Dropout(dropout)])
+    return layers
