@@ -1,0 +1,1 @@
+"""The trip to Kaggle and back: its CLI, and the notebook that runs there."""

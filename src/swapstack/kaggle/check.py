@@ -1,0 +1,59 @@
+"""Check a file against the sample before one of the day's submissions is spent on it."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from swapstack.config.settings import Config
+from swapstack.data.demo import ID_PREFIX
+from swapstack.data.read import read
+from swapstack.data.sample import id_column
+from swapstack.data.sources import reading
+from swapstack.errors import InputError
+from swapstack.pipeline.submission import find_sample
+
+DEMO = "comes from demo data, which is not for submitting. Run on the competition's files."
+
+
+def check(path: Path, config: Config) -> None:
+    cells = _cells(path)
+    header, rows = list(cells.iloc[0]), cells.iloc[1:]
+    if any(value.startswith(ID_PREFIX) for value in rows.head(1).to_numpy().ravel()):
+        raise InputError(f"{path} {DEMO}")
+    if not config.sample_submission:  # the user says that the competition has none
+        return
+    if not (source := find_sample(config)):
+        raise InputError(
+            f"There is no sample submission in {config.input} to check {path} against. Fetch it "
+            "with `swapstack download`, or point --input at it. If the competition has none, add "
+            '--set sample_submission="".'
+        )
+    sample = read(source, all_text=True)
+    if header != list(sample):
+        raise InputError(f"{path} has the columns {header}, and {source} has {list(sample)}.")
+    if len(rows) != len(sample):
+        raise InputError(f"{path} has {len(rows)} rows, and {source} has {len(sample)}.")
+
+    rows, ids = rows.set_axis(header, axis=1), id_column(sample, config.id)
+    # With as many rows as the sample, a repeated or foreign id means that another is missing.
+    if ids and len(absent := sample[ids][~sample[ids].isin(rows[ids])]):
+        raise InputError(f"{path} lacks {len(absent)} ids of {source}, such as {absent.iloc[0]!r}.")
+    for name in rows.columns.drop(ids, errors="ignore"):
+        if config.labels:
+            kind, good = "label", rows[name].str.strip() != ""
+        else:
+            kind, good = "finite number", np.isfinite(pd.to_numeric(rows[name], errors="coerce"))
+        if not good.all():
+            raise InputError(f"{path} has no {kind} in column {name!r}, row {good.idxmin()}.")
+
+
+def _cells(path: Path) -> pd.DataFrame:
+    """Strictly as CSV. Our own reader forgives titles and semicolons, and Kaggle's may not."""
+    try:
+        with reading(path):
+            return pd.read_csv(path, header=None, dtype=object, keep_default_na=False).fillna("")
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(f"{path} is not a CSV file in UTF-8: {str(error).strip()}") from None

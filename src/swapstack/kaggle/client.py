@@ -1,0 +1,170 @@
+"""The kaggle CLI, with its printed answers read, since it often exits 0 when it has failed."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from swapstack.errors import InputError, RunError
+from swapstack.progress import say
+
+SLUG = r"[A-Za-z0-9][\w-]*"
+
+
+class Refused(RunError):
+    """Kaggle said no. After any other failure, it may or may not have done as it was asked."""
+
+
+def competition(slug: str) -> str:
+    if not re.fullmatch(SLUG, slug):
+        raise InputError(
+            f"The setting `slug` is {slug!r}, which names no competition. Set it to the name in "
+            "kaggle.com/competitions/NAME, in the competition file or with --set slug=NAME."
+        )
+    return slug
+
+
+def reference(name: str) -> str:
+    """The name of a notebook or a dataset, checked."""
+    if not re.fullmatch(f"{SLUG}/{SLUG}", name):
+        raise InputError(f"{name!r} is not of the form USER/NAME, as at the end of its address.")
+    return name
+
+
+def username() -> str:
+    return _find(r"^- username: (?!None$)(\S+)", _call("config", "view"))
+
+
+def download(slug: str, folder: Path) -> None:
+    _call("competitions", "download", slug, f"--path={folder}", "--quiet")
+
+
+def submit(slug: str, file: Path, message: str) -> int:
+    """Returns Kaggle's number for the submission."""
+    said = _call("competitions", "submit", slug, f"--file={file}", f"--message={message}", "-q")
+    if sent := re.search(r"^Submission ref: (\d+)", said, re.MULTILINE):
+        return int(sent[1])
+    raise Refused(f"Kaggle refused the submission: {said or 'it gave no reason.'}")
+
+
+def submissions(slug: str) -> list[dict[str, Any]]:
+    """The latest submissions, newest first."""
+    said = _call("competitions", "submissions", slug, "--format=json", "--page-size=200")
+    return [] if said == "No submissions found" else json.loads(_find(r"(?s)^(\[.*\])$", said))
+
+
+def submission(slug: str, ref: int) -> dict[str, str]:
+    """Its `Status`, `Public Score`, `Private Score` and, if scoring failed, `Error`."""
+    said = _call("competitions", "submission", str(ref), about=slug)
+    said = re.sub(r"\n +", " ", said)  # a long value goes on, indented
+    return {"Status": _find(r"^Status: +(\w+)", said)} | dict(re.findall(r"(.+?): *(.*)", said))
+
+
+def submissions_left(slug: str) -> int:
+    return int(_find(r"^Remaining today: (\d+)", _call("competitions", "submission-limits", slug)))
+
+
+def push(folder: Path, slug: str) -> None:
+    said = _call("kernels", "push", f"--path={folder}", about=slug)
+    if missing := re.search(r"not valid (\w+) sources.*: (.*)", said):
+        cure = _rules(slug) if missing[1] == "competition" else "Check the name, and push again."
+        raise InputError(
+            f"Kaggle could not attach {missing[2]}, so the notebook that it has started lacks "
+            f"that input: cancel it. {cure}"
+        )
+    if "successfully pushed" not in said:
+        raise Refused(f"Kaggle refused the notebook: {said}")
+
+
+def status(notebook: str) -> tuple[str, str]:
+    """The notebook's state, such as RUNNING, and Kaggle's reason if it has failed."""
+    said = _call("kernels", "status", notebook)
+    state = _find(r'has status "(?:\w+\.)?(\w+)"', said)
+    return state, said.partition("Failure message: ")[2].strip('"')
+
+
+def output(notebook: str, folder: Path) -> None:
+    _call("kernels", "output", notebook, f"--path={folder}", "--force", "--quiet")
+
+
+def log(notebook: str) -> str:
+    said = _call("kernels", "logs", notebook)
+    try:
+        return "".join(event["data"] for event in json.loads(said))
+    except (ValueError, KeyError, TypeError):
+        return said
+
+
+def wait(done: Callable[[], bool], seconds: float) -> bool:
+    """Ask, less and less often, until `done` or for so long. Rides out a few failures in a row."""
+    deadline, pause, failures = time.monotonic() + seconds, 2.0, 0
+    while True:
+        try:
+            if done():
+                return True
+            failures = 0
+        except RunError as error:
+            failures += 1
+            if failures == 10 or time.monotonic() >= deadline:
+                raise
+            say(f"Asking again after this: {error}")
+        if (left := deadline - time.monotonic()) <= 0:
+            return False
+        time.sleep(min(pause, left))
+        pause = min(2 * pause, 60)
+
+
+def _call(*arguments: str, about: str = "") -> str:
+    """What the CLI prints. `about` is the competition, where it is not the third argument."""
+    # In a process of its own, because `import kaggle` logs in. -P keeps a kaggle.py in the
+    # current folder from standing in for it, and -W keeps upgrade notices out of its answers.
+    done = subprocess.run(
+        [sys.executable, "-P", "-m", "kaggle", "-W", *arguments],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        env=os.environ | {"PYTHONIOENCODING": "utf-8"},
+    )
+    if "User cancelled operation" in done.stdout.splitlines():
+        raise KeyboardInterrupt
+    if done.returncode:
+        raise _explain(f"{done.stdout}\n{done.stderr}".strip(), about or "".join(arguments[2:3]))
+    return done.stdout.strip()
+
+
+def _explain(said: str, name: str) -> InputError | RunError:
+    if "Authentication required" in said:
+        return InputError(
+            "Kaggle has no valid credentials for you. Run `kaggle auth login`, or make a token at "
+            "https://www.kaggle.com/settings/api and set KAGGLE_API_TOKEN to it."
+        )
+    if re.search("No module named|invalid choice|unrecognized arguments", said):
+        return InputError('The kaggle CLI is absent or old: pip install -U "kaggle>=2.2.5" six')
+    if "Cannot access kernel" in said:
+        return InputError(f"You have no notebook {name}. Check the name, and who is logged in.")
+    reason = said.rpartition("\n")[2] if "Traceback" in said else said.partition("\n\n")[0]
+    if "accept its rules" in said:
+        return InputError(f"Kaggle denies access ({reason}). {_rules(name)}")
+    if "Could not find competition" in said or (
+        "was not found" in said and "GetSubmission" not in said
+    ):
+        return InputError(f"Kaggle cannot find {name!r}, or it is closed. Check the name.")
+    if re.search(r"4\d\d Client Error|Could not submit|StartSubmissionUpload", said):
+        return Refused(f"Kaggle refused: {reason}")
+    return RunError(f"The kaggle CLI failed: {reason}")
+
+
+def _rules(slug: str) -> str:
+    return f"Accept the rules at https://www.kaggle.com/competitions/{slug}/rules, then try again."
+
+
+def _find(pattern: str, said: str) -> str:
+    if found := re.search(pattern, said, re.MULTILINE):
+        return found[1]
+    raise RunError(f"The kaggle CLI gave an answer that swapstack cannot read: {said[-500:]}")
