@@ -84,6 +84,7 @@ class AutoencoderSettings(Section):
     hidden: Annotated[list[PositiveInt], Field(min_length=1)] = [256, 256, 256]
     shape: Literal["deep_stack", "bottleneck"] = "deep_stack"
     swap_rate: Rate = 0.15
+    column_swap_rates: dict[str, Rate] = {}
     loss: Literal["mse", "mse_bce", "manners"] = "manners"
     epochs: PositiveInt = 30
     batch_size: PositiveInt = 512

@@ -25,9 +25,11 @@ def tree_features(table: Table) -> np.ndarray:
     return features
 
 
-def tree_feature_names(schema: Schema) -> list[str]:
+def tree_feature_names(schema: Schema, outputs: int) -> list[str]:
+    """The names of `tree_features`, then of the target statistics that each fold adds."""
     counts = [f"count of {name}" for name in schema.levels]
-    return [*schema.levels, *schema.numeric, *counts, "missing cells"]
+    means = [f"target mean by {list(schema.levels)[i]}" for i in many_levelled(schema)]
+    return [*schema.levels, *schema.numeric, *counts, "missing cells", *np.repeat(means, outputs).tolist()]
 
 
 def many_levelled(schema: Schema) -> list[int]:

@@ -131,7 +131,7 @@ def _features(rows: int, random: np.random.Generator) -> pd.DataFrame:
 
 def _signal(x: pd.DataFrame) -> np.ndarray:
     """Log odds of a claim, up to a constant: mostly additive, with a bend and two interactions."""
-    return np.asarray(
+    return 1.25 * np.asarray(
         0.8 * np.log(x.ps_car_13)
         + 0.25 * x.ps_reg_02
         + 0.5 * (x.ps_ind_05_cat != 0)

@@ -72,6 +72,8 @@ class BagTrainer(Trainer):
         self.bag = Bag(network, schedule.epochs, len(labels.scale)).to(cells.device)
         self.features, self.cells, self.labels, self.patience = features, cells, labels, patience
         super().__init__(nn.ModuleList([features, self.bag]), self.batch_loss, rows, schedule)
+        if X.get("l2"):
+            self.optimizer.param_groups[0].update(decoupled_weight_decay=False, weight_decay=X["l2"] / len(rows))
 
     def batch_loss(self, rows: Tensor) -> Tensor:
         losses = self.labels.losses(self.bag.live(self.features(self.cells[rows])), rows)

@@ -37,7 +37,7 @@ class Embeddings(nn.Module):
         self.numeric = layout.numeric
         self.places: dict[str, tuple[int, int, int]] = {}  # start, levels and width, by column
         outputs, size = [], 0
-        counts = [len(edges) + 1 if edges else 0 for edges in layout.edges] + layout.levels
+        counts = [len(edges) + 1 if 0 < len(edges) < X.get("maxbin", 99) else 0 for edges in layout.edges] + layout.levels
         for column, (name, count) in enumerate(zip(layout.names, counts, strict=True)):
             if count:
                 width = embedding_width(count)
@@ -91,7 +91,9 @@ class EmbeddingNetwork(nn.Module):
         self.numeric = layout.numeric
         self.noise = SwapNoise(swap_rate)
         self.embeddings = Embeddings(layout, members)
-        fc_sizes = [2 * layout.numeric, *(fc_layers if layout.numeric else [])]
+        st = [(i, e) for i, es in enumerate(layout.edges) for e in es[::2 if len(es) > 24 and X.get("half") else 1]] if X.get("steps") else []
+        self.sc = torch.tensor([i for i, e in st], dtype=torch.long); self.se = torch.tensor([e for i, e in st])
+        fc_sizes = [2 * layout.numeric + len(st), *(fc_layers if layout.numeric else [])]
         self.fc_layers = mlp(members, fc_sizes, 0)
         merge_sizes = [fc_sizes[-1] + self.embeddings.width, *merge_layers]
         self.merge_layers = mlp(members, merge_sizes, dropout)
@@ -102,7 +104,7 @@ class EmbeddingNetwork(nn.Module):
     def forward(self, cells: Tensor) -> Tensor:
         cells = self.noise(cells)
         values, embedded = cells[:, : self.numeric], self.embeddings(cells)
-        numbers = self.fc_layers(torch.cat([values.nan_to_num(), values.isnan()], dim=1))
+        numbers = self.fc_layers(torch.cat([values.nan_to_num(), values.isnan(), X.get("steps", 0) * ((values[:, self.sc] - self.se) * X.get("sharp", 100)).clamp(-1, 1).nan_to_num()], dim=1))
         joined = torch.cat([numbers.expand(len(embedded), -1, -1), embedded], dim=2)
         out = self.output(self.merge_layers(joined))
         return out + self.wide(joined) if X.get("wide") else out

@@ -22,6 +22,7 @@ from swapstack.pipeline.crossval import Outcome, cross_validate
 from swapstack.pipeline.metrics import gini
 from swapstack.pipeline.model import Model
 from swapstack.pipeline.outside import read_outside
+from swapstack.pipeline.report import write_report
 from swapstack.pipeline.stages import Stages, with_needs
 from swapstack.pipeline.store import locked
 from swapstack.pipeline.submission import read_sample
@@ -113,7 +114,8 @@ class Run:
             for path in (folder / "submission.csv", self.submission):
                 files.write_keeping(path, submission)
         files.write(folder / "summary.json", summary.model_dump_json(indent=2))
-        print(closing_table(summary))
+        write_report(folder, dataset, results, outcome, summary)
+        print(f"{closing_table(summary)}\nReport: {folder / 'report.html'}")
         if submission:
             print(f"Submission: {self.submission}")
 

@@ -1,0 +1,44 @@
+"""report.html: one page that shows how a run went."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from swapstack import files
+from swapstack.data.dataset import Dataset
+from swapstack.pipeline import plots
+from swapstack.pipeline.crossval import Outcome, Results
+from swapstack.pipeline.metrics import HIGHER_IS_BETTER, paired_gain
+from swapstack.pipeline.page import render
+from swapstack.pipeline.summary import Summary
+
+TEMPLATE = Path(__file__).parent / "templates" / "report.html"
+
+
+def write_report(
+    folder: Path, dataset: Dataset, results: Results, outcome: Outcome, summary: Summary
+) -> None:
+    target, validated = dataset.target, dataset.folds.fold >= 0
+    y, oof = dataset.y[validated], {name: p[validated] for name, p in outcome.oof.items()}
+    single = pd.Series({name: summary.models[name].score for name in summary.weights}, dtype=float)
+    best = single.sort_values(ascending=target.metric not in HIGHER_IS_BETTER).index[0]
+    gain, margin = paired_gain(target, y, oof["blend"], oof[best])
+    # Without the classes' own means, which every model gets right.
+    centred = pd.DataFrame({name: (p - p.mean(0)).ravel() for name, p in oof.items()})
+
+    page = render(
+        TEMPLATE,
+        name=folder.resolve().name,
+        summary=summary,
+        dataset=dataset,
+        best=best,
+        gain=gain,
+        margin=margin,
+        correlations=centred.corr(),
+        fit=plots.residuals(target, y, oof["blend"]) if target.task == "regression" else plots.gains(target, y, oof),
+        learning=plots.learning_curves(results),
+        importance=plots.importance(dataset, results["lightgbm"]) if "lightgbm" in results else None,
+        reconstruction=plots.reconstruction(dataset.table, results["dae"][0]) if "dae" in results else None,
+    )
+    files.write(folder / "report.html", page)

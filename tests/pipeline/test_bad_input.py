@@ -1,0 +1,95 @@
+"""Each fault exits 2 before any training, names its cause, and leaves earlier results alone."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from tables import competition, run, write
+
+from swapstack.cli import main
+
+
+@pytest.fixture
+def refused(capsys):
+    def check(message, *options):
+        Path("run").mkdir(exist_ok=True)
+        Path("run/oof.csv").write_text("earlier")
+        assert run(*options) == 2
+        assert message in capsys.readouterr().err
+        assert {path.name for path in Path("run").iterdir()} <= {"oof.csv", ".lock"}
+        assert Path("run/oof.csv").read_text() == "earlier"
+
+    return check
+
+
+def cell(frame, column, value):
+    frame = frame.astype({column: object})
+    frame.loc[4, column] = value
+    return frame
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "message"),
+    [
+        ("train", lambda f: f.drop(columns="y"), "train.csv has no column 'y'"),
+        ("train", lambda f: f.drop(columns="size"), "train.csv has no column 'size'"),
+        ("test", lambda f: f.drop(columns="shop"), "test.csv has no column 'shop'"),
+        ("train", lambda f: cell(f, "id", "00001"), "repeats the id '00001' in row 5"),
+        ("test", lambda f: cell(f, "id", None), "no id in row 5"),
+        ("train", lambda f: f.assign(y="No"), "single class"),
+        ("train", lambda f: cell(f, "y", None), "nothing in row 5"),
+        ("train", lambda f: cell(f, "y", "Maybe"), "3 classes (Maybe, No, Yes)"),
+        ("train", lambda f: cell(f, "size", "big"), "row 5 has 'big'"),
+        ("test", lambda f: cell(f, "rooms", "two"), "test.csv holds numbers, but row 5 has 'two'"),
+        ("train", lambda f: f[:9], "has 9 rows"),
+        ("sample", lambda f: f[1:], "has 99 rows, and the test file has 100"),
+        ("sample", lambda f: cell(f, "id", "x"), "lists the id 'x'"),
+        ("sample", lambda f: f.assign(z=1), "asks for ['y', 'z']"),
+    ],
+)
+def test_bad_files(refused, name, damage, message):
+    train, test = competition()
+    frames = {"train": train, "test": test, "sample": test[["id"]].assign(y=0.5)}
+    write(**frames | {name: damage(frames[name])})
+    refused(message)
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("dae.epoch=3", "Did you mean 'dae.epochs'?"),
+        ("dae.loss=huber", "'mse', 'mse_bce' or 'manners'"),
+        ("dae.swap_rate=1.5", "dae.swap_rate = 1.5"),
+        ("dae.variants=[{los='mse'}]", "los"),
+        ("dae.column_swap_rates.sise=0.5", "Did you mean 'size'?"),
+        ("metric=rmse", "the metric of a binary task"),
+        ("learners=['lightgmb']", "Did you mean 'lightgbm'?"),
+        ("folds.kind=group", "folds.by"),
+        ("folds.file=absent.csv", "absent.csv"),
+        ("features=absent.py", "absent.py"),
+        ("columns.drop=['size']", "'size' is in columns."),
+        ("device=cuda:99", "no device 'cuda:99'"),
+        ("dae.hidden=[1000000, 1000000]", "The largest stage is dae"),
+        ("memory_gb=0.0001", "GB of memory"),
+        ("seed", "KEY=VALUE"),
+    ],
+)
+def test_bad_settings(refused, setting, message):
+    competition()
+    refused(message, "--set", setting)
+
+
+def test_absent_files_say_how_to_get_them(refused):
+    refused("swapstack download")
+
+
+def test_a_folds_file_must_cover_every_row(refused):
+    train, _ = competition()
+    pd.DataFrame({"id": train["id"], "fold": train["rooms"]})[1:].to_csv("folds.csv", index=False)
+    refused("lacks 1 ids, such as '00000'", "--folds", "folds.csv")
+
+
+def test_blending_needs_a_trained_learner(capsys):
+    competition()
+    assert main(["blend"]) == 2
+    assert "swapstack train" in capsys.readouterr().err
