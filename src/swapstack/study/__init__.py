@@ -1,0 +1,1 @@
+"""The missing-data study: the published MANNERS experiment, on the user's own data."""

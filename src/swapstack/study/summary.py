@@ -1,0 +1,86 @@
+"""From the results of each split to what study.json holds."""
+
+import json
+from collections.abc import Callable
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from swapstack.study.compare import compare
+from swapstack.study.experiment import Results
+from swapstack.study.samples import Samples
+
+NO_LATENT = "no latent"  # LightGBM on plain features, as a contender
+BY_VARIABLE = {
+    "reconstruction": ("error", "mask_accuracy"),
+    "synthetic": ("wasserstein", "class_ratio_gap", "missing_rate_gap"),
+}
+
+
+def summarise(samples: Samples, results: Results, sparse: float) -> dict[str, Any]:
+    """Means over the splits, and under `measures` each single figure with its comparisons."""
+    names = list(samples.kinds)
+    observed = pd.Series((~np.isnan(samples.cells)).mean((0, 2)), names)
+    rare = observed < sparse
+    measures: dict[str, Any] = {}
+    study: dict[str, Any] = {
+        "samples": len(samples.cells),
+        "length": samples.cells.shape[2],
+        "variables": {
+            name: {"kind": kind, "observed": observed[name], "sparse": bool(rare[name])}
+            for name, kind in samples.kinds.items()
+        },
+        "outcomes": {name: outcome.classes for name, outcome in samples.outcomes.items()},
+        "measures": measures,
+    }
+
+    def tables(step: str, pick: Callable[[Any], Any], columns: Any = None) -> dict[str, Any]:
+        """By configuration, a table with a row for each split."""
+        return {
+            name: pd.DataFrame([pick(part) for part in parts], columns=columns)
+            for name, parts in results.get(step, {}).items()
+        }
+
+    def measure(name: str, by_split: dict[str, pd.Series], higher: bool = False) -> None:
+        if len(table := pd.DataFrame(by_split).dropna()):
+            measures[name] = compare(table, higher)
+
+    for step, keys in BY_VARIABLE.items():
+        for key in keys if step in results else ():
+            each = tables(step, itemgetter(key), names)
+            study[step if key == "error" else key] = {
+                c: t.mean().to_dict() for c, t in each.items()
+            }
+            measure(key, {c: t.mean(axis=1) for c, t in each.items()}, key == "mask_accuracy")
+            if key == "error" and rare.any():
+                for part, which in {"sparse_error": rare, "other_error": ~rare}.items():
+                    measure(part, {c: t.loc[:, which].mean(axis=1) for c, t in each.items()})
+
+    for outcome in samples.outcomes if "downstream" in results else ():
+        each = tables("downstream", itemgetter(outcome))
+        plain = {NO_LATENT: next(iter(each.values()))["trees"]}
+        for head in ("linear", "kernel", "trees_with_latent", "blend"):
+            rivals = plain if head in ("trees_with_latent", "blend") else {}
+            measure(f"{head}/{outcome}", rivals | {c: t[head] for c, t in each.items()}, True)
+        study.setdefault("by_missing_rate", {})[outcome] = {
+            c: pd.DataFrame(t["by_missing_rate"].tolist()).mean().tolist() for c, t in each.items()
+        }
+
+    if each := tables("correlations", lambda part: np.ravel(part["difference"])):
+        measure("correlation_gap", {c: t.abs().mean(axis=1) for c, t in each.items()})
+        study["correlations"] = {
+            c: t.mean().to_numpy().reshape(len(names), -1).tolist() for c, t in each.items()
+        }
+    if "umap" in results:
+        study["umap"] = {name: parts[0] for name, parts in results["umap"].items()}
+    return study
+
+
+def to_json(study: dict[str, Any]) -> str:
+    """
+    >>> to_json({"undefined": [np.nan]})
+    '{"undefined": [null]}'
+    """
+    return json.dumps(json.loads(json.dumps(study), parse_constant=lambda _: None))
