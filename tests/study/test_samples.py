@@ -45,6 +45,14 @@ def test_a_variable_may_be_empty_in_the_first_file(tables, write, tmp_path):
     np.testing.assert_allclose(samples.cells[:, 0].ravel(), series.pulse, rtol=1e-6)
 
 
+def test_naming_the_id_leaves_the_first_other_column_as_the_step(samples, tables, write):
+    series, outcomes = write(tables[0][["hour", "stay", "pulse"]])
+    again = from_series([series], outcomes, ["died"], Config(id="stay"))
+    np.testing.assert_array_equal(again.cells, samples.cells[:, :1])
+    with pytest.raises(InputError, match="both name 'stay'"):
+        from_series([series], outcomes, ["died"], Config(id="stay"), time="stay")
+
+
 def test_outcomes_without_a_series_are_left_out(tables, write):
     series, outcomes = write(tables[0][:500])
     assert len(from_series([series], outcomes, ["died"], Config()).cells) == 50

@@ -76,7 +76,10 @@ def from_series(
     header = list(load(series[0], names=[config.id, time]).columns)
     if len(header) < 3:
         raise InputError(f"{series[0]} needs an id, a step and a column for each variable.")
-    id_name, time = config.id or header[0], time or header[1]
+    unnamed = (name for name in header if name not in (config.id, time))
+    id_name, time = config.id or next(unnamed), time or next(unnamed)
+    if id_name == time:
+        raise InputError(f"--id and --time both name {time!r}. Each needs a column of its own.")
     frames = [load(path, [id_name], header) for path in series]
     ids, rows, steps = _positions(frames, id_name, time)
 
