@@ -4,8 +4,8 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # install FOLDER REQUIREMENTS: does nothing while the pins and the project's place are unchanged.
 install() {
   local venv=$1 requirements=$2 wanted
-  wanted=$({ echo "$root"; cat "$root"/requirements*.txt "$root/pyproject.toml"; } | cksum)
-  local stamp=$venv/.installed-$requirements
+  wanted=$({ echo "$root"; cat "$root"/{requirements.txt,"$requirements",pyproject.toml}; } | cksum)
+  local stamp=$venv/.installed-${requirements##*/}
   [[ -f $stamp && $(<"$stamp") == "$wanted" ]] && return
   if [[ ! -x $venv/bin/pip ]]; then
     "${PYTHON:-python3}" -c 'import sys; sys.exit(sys.version_info < (3, 11))' || {

@@ -19,7 +19,11 @@ TINY = [
 def rows(count, task="binary", seed=0):
     """A target that depends on a number, a colour, and a shop among many."""
     random = np.random.default_rng(seed)
-    size, colour, shop = random.normal(size=count), random.integers(3, size=count), random.integers(40, size=count)
+    size, colour, shop = (
+        random.normal(size=count),
+        random.integers(3, size=count),
+        random.integers(40, size=count),
+    )
     signal = size + (colour == 1) + 0.5 * (shop % 2) + random.normal(0, 0.5, count)
     targets = {
         "binary": np.where(signal > 0.6, "Yes", "No"),
@@ -57,7 +61,7 @@ def run(*options, command=("run",), output="run"):
 
 
 def table(path):
-    return pd.read_csv(path, dtype={"id": str}, float_precision="round_trip")
+    return pd.read_csv(path, dtype={"id": str})
 
 
 def scores(folder="run"):

@@ -38,7 +38,7 @@ def write(path: Path, content: str | bytes) -> None:
 
 
 def write_keeping(path: Path, content: bytes) -> None:
-    """Write a file that a person may care about. A different one already there is kept beside it."""
+    """Write a file that a person may care about. A different, earlier one is kept beside it."""
     if path.is_file() and (earlier := path.read_bytes()) != content:
         kept = path.with_stem(f"{path.stem}.{hashlib.sha256(earlier).hexdigest()[:8]}")
         write(kept, earlier)

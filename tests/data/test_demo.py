@@ -36,4 +36,6 @@ def test_it_is_laid_out_like_the_real_rows(demo, real_data):
     assert ((made < 0).mean() - (real < 0).mean()).abs().max() < 0.02
     assert ((made.mean() - real.mean()) / real.std()).abs().max() < 0.2
     assert made.filter(like="_cat").max().equals(real.filter(like="_cat").max())
-    assert made["ps_car_12"].corr(made["ps_car_13"]) == pytest.approx(real["ps_car_12"].corr(real["ps_car_13"]), abs=0.1)
+    assert made["ps_car_12"].corr(made["ps_car_13"]) == pytest.approx(
+        real["ps_car_12"].corr(real["ps_car_13"]), abs=0.1
+    )

@@ -11,7 +11,9 @@ from swapstack.data.folds import UNSEEN, make_folds
 @given(st.integers(30, 200), st.integers(2, 6), st.integers(0, 99))
 def test_stratified_folds_share_each_class_evenly_and_hide_their_own_rows(rows, count, seed):
     y = np.random.default_rng(seed).choice(3, rows, p=[0.8, 0.15, 0.05])
-    folds = make_folds(pd.DataFrame(), pd.RangeIndex(rows), y, Config(folds={"count": count, "seed": seed}))
+    folds = make_folds(
+        pd.DataFrame(), pd.RangeIndex(rows), y, Config(folds={"count": count, "seed": seed})
+    )
     assert np.ptp(pd.crosstab(folds.fold, y).to_numpy(), axis=0).max() <= 1
     for k, slices in enumerate(folds.slices):
         np.testing.assert_array_equal(slices == UNSEEN, folds.fold == k)

@@ -55,7 +55,9 @@ def test_missing_cells_and_row_order_change_no_rank(x):
 def test_unseen_values_are_interpolated_or_clipped():
     scaler = GaussRank().fit([[0.0], [10.0], [30.0]])
     top = 1.5**0.5
-    assert scaler.transform([[-9], [5], [20], [1e9]])[:, 0] == pytest.approx([-top, -top / 2, top / 2, top])
+    assert scaler.transform([[-9], [5], [20], [1e9]])[:, 0] == pytest.approx(
+        [-top, -top / 2, top / 2, top]
+    )
 
 
 def test_binary_constant_and_empty_columns():

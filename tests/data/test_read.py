@@ -22,7 +22,9 @@ def zipped(**members):
 
 
 def parquet():
-    frame = pd.read_csv(io.StringIO(CLEAN), dtype={"id": str}, keep_default_na=False, na_values=[""])
+    frame = pd.read_csv(
+        io.StringIO(CLEAN), dtype={"id": str}, keep_default_na=False, na_values=[""]
+    )
     return frame.set_axis([5, 3, 8]).to_parquet()
 
 
@@ -32,7 +34,9 @@ FORMS = {
     "bars": CLEAN.replace(",", "|"),
     "semicolons": CLEAN.replace(",", ";"),
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
-    "decimal commas and grouping": CLEAN.replace(",", ";").replace(".", ",").replace("1234", "1.234"),
+    "decimal commas and grouping": CLEAN.replace(",", ";")
+    .replace(".", ",")
+    .replace("1234", "1.234"),
     "quoted decimal commas": CLEAN.replace("1234.5", '"1234,5"').replace("-0.25", '"-0,25"'),
     "grouping": CLEAN.replace("1234.5", '"1,234.5"'),
     "byte-order mark": "\ufeff" + CLEAN,
@@ -44,7 +48,9 @@ FORMS = {
     "upper-case header": CLEAN.replace("id,price,town,n", "ID,Price,TOWN,N"),
     "reordered": "".join(",".join(line.split(",")[::-1]) + "\n" for line in CLEAN.splitlines()),
     "index": "".join(f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())),
-    "index saved twice": "".join(f"{i or 'Unnamed: 0'},{line}\n" for i, line in enumerate(CLEAN.splitlines())),
+    "index saved twice": "".join(
+        f"{i or 'Unnamed: 0'},{line}\n" for i, line in enumerate(CLEAN.splitlines())
+    ),
     "empty margin": CLEAN.replace("\n", ",,\n"),
     "empty rows": "\n" + CLEAN.replace("\n9", "\n\n,,,\n  \n9") + ",,,\n\n",
     "title": "Sales, by town\n\n" + CLEAN,

@@ -11,13 +11,17 @@ from swapstack import DenoisingAutoencoder, EmbeddingClassifier, EmbeddingRegres
 
 SMALL = {"epochs": 6, "bags": 1, "learning_rate": 0.02, "merge_layers": (16,)}
 EXCEPTIONS = {
-    "check_methods_sample_order_invariance": "float32 products differ by rounding with a row's place",
-    "check_methods_subset_invariance": "float32 products differ by rounding with the batch's size",
+    "check_methods_sample_order_invariance": "float32 products round by a row's place",
+    "check_methods_subset_invariance": "float32 products round by the batch's size",
 }
 
 
 @parametrize_with_checks(
-    [EmbeddingClassifier(**SMALL), EmbeddingRegressor(**SMALL), DenoisingAutoencoder(hidden=(8,), epochs=1)],
+    [
+        EmbeddingClassifier(**SMALL),
+        EmbeddingRegressor(**SMALL),
+        DenoisingAutoencoder(hidden=(8,), epochs=1),
+    ],
     expected_failed_checks=lambda estimator: EXCEPTIONS,
 )
 def test_scikit_learn_accepts_them(estimator, check):
@@ -46,17 +50,27 @@ def test_embeddings_learn_and_come_back_from_disk():
 @pytest.mark.parametrize("layers", [((), ()), ((8, 4), (16, 8, 4))])
 def test_any_number_of_layers_learns_a_target_of_any_scale(layers):
     (X, y), (new, truth) = split("regression"), split("regression", 1)
-    model = EmbeddingRegressor(fc_layers=layers[0], merge_layers=layers[1], epochs=20).fit(X, y * 1e6)
+    model = EmbeddingRegressor(fc_layers=layers[0], merge_layers=layers[1], epochs=20).fit(
+        X, y * 1e6
+    )
     assert model.score(new, truth * 1e6) > 0.5
 
 
 def test_rows_unlike_any_in_fitting_get_sound_answers_and_are_not_changed():
     X, y = split()
     new = pd.DataFrame(
-        {"size": [1e300, X["size"].max(), np.nan], "rooms": ["2", "2", None], "colour": "pink", "shop": None}
+        {
+            "size": [1e300, X["size"].max(), np.nan],
+            "rooms": ["2", "2", None],
+            "colour": "pink",
+            "shop": None,
+        }
     )
     before = new.copy()
-    for method in (EmbeddingClassifier(**SMALL).fit(X, y).predict_proba, DenoisingAutoencoder(hidden=(8,), epochs=1).fit(X).transform):
+    for method in (
+        EmbeddingClassifier(**SMALL).fit(X, y).predict_proba,
+        DenoisingAutoencoder(hidden=(8,), epochs=1).fit(X).transform,
+    ):
         answers = method(new)
         assert np.isfinite(answers).all()
         np.testing.assert_allclose(answers[0], answers[1], atol=1e-6)
@@ -66,7 +80,9 @@ def test_rows_unlike_any_in_fitting_get_sound_answers_and_are_not_changed():
 
 @pytest.mark.parametrize("loss", ["mse", "mse_bce", "manners"])
 def test_the_autoencoders_features_carry_the_signal(loss):
-    autoencoder = DenoisingAutoencoder(hidden=(32, 32), epochs=8, loss=loss, swap_rate=[0.1, 0.2, 0, 0.1])
+    autoencoder = DenoisingAutoencoder(
+        hidden=(32, 32), epochs=8, loss=loss, swap_rate=[0.1, 0.2, 0, 0.1]
+    )
     pipeline = make_pipeline(autoencoder, LogisticRegression(max_iter=500)).fit(*split())
     assert autoencoder.loss_curve_[-1] < 0.75 * autoencoder.loss_curve_[0]
     assert len(autoencoder.get_feature_names_out()) == 64

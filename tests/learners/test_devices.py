@@ -34,7 +34,9 @@ def test_an_autoencoders_epoch_never_waits_for_the_host(stages, loss):
     settings = stages.config.dae.model_copy(update={"loss": loss})
     model = autoencoder(stages.data.encoder.layout, settings).to(META)
     cells, rows = torch.from_numpy(stages.data.cells).to(META), torch.arange(100, device=META)
-    trainer = train.Trainer(model, lambda batch: model.loss(cells[batch]), rows, train.Schedule(1, 50, 0.01))
+    trainer = train.Trainer(
+        model, lambda batch: model.loss(cells[batch]), rows, train.Schedule(1, 50, 0.01)
+    )
     assert trainer.epoch(0).is_meta
 
 

@@ -6,7 +6,9 @@ import torch
 from swapstack.nn.autoencoder import Autoencoder, OneHot
 from swapstack.nn.layout import Layout
 
-LAYOUT = Layout(["size", "flag", "colour"], [True, False, True], [False, True], [[], []], [3])
+LAYOUT = Layout(
+    ["size", "flag", "colour"], [True, False, True], [False, True], [False, False], [[], []], [3]
+)
 CELLS = torch.tensor([[2.0, 1, 0], [nan, 0, 2], [-1, 0, nan]])
 
 
@@ -37,7 +39,10 @@ HIT, MISS = log(1 + exp(-1)), log(1 + exp(1))  # BCE of a logit of 1, for target
     [
         ("mse", (1 + 1 + 4 + 13) / 9),
         ("mse_bce", (1 + 1 + 4 + 5 * HIT + 13 * MISS) / 9),
-        ("manners", ((1 + 4) / 2 + (HIT + 2 * MISS) / 3 + HIT + 2 * MISS) / 3 + (2 * HIT + 4 * MISS) / 9),
+        (
+            "manners",
+            ((1 + 4) / 2 + (HIT + 2 * MISS) / 3 + HIT + 2 * MISS) / 3 + (2 * HIT + 4 * MISS) / 9,
+        ),
     ],
 )
 def test_each_loss_when_every_output_is_one(loss, expected):

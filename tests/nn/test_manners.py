@@ -20,14 +20,22 @@ def plain(mode, loss, observed, weights):
     return sum(weights[key[1]] * np.mean(cells) / total for key, cells in groups.items())
 
 
-@given(st.sampled_from(MODES), array_shapes(min_dims=2, max_dims=4, max_side=4), st.floats(0, 1), st.booleans(), st.integers(0, 99))
+@given(
+    st.sampled_from(MODES),
+    array_shapes(min_dims=2, max_dims=4, max_side=4),
+    st.floats(0, 1),
+    st.booleans(),
+    st.integers(0, 99),
+)
 def test_it_equals_the_plain_version(mode, shape, share, weighted, seed):
     random = np.random.default_rng(seed)
     observed = random.random(shape) < share
     loss = np.where(observed, random.random(shape), random.choice([np.nan, np.inf, 7.0], shape))
     weights = random.integers(1, 9, shape[1]) / 16 if weighted else None
     found = MANNERSLoss(mode, weights)(torch.tensor(loss), torch.tensor(observed))
-    assert found.item() == pytest.approx(plain(mode, loss, observed, weights if weighted else np.ones(shape[1])))
+    assert found.item() == pytest.approx(
+        plain(mode, loss, observed, weights if weighted else np.ones(shape[1]))
+    )
 
 
 @pytest.mark.parametrize(("mode", "expected"), [("micro", 4.75), ("macro", 4.75), ("column", 6.5)])
@@ -61,7 +69,12 @@ def test_half_precision_does_not_overflow():
 
 @pytest.mark.parametrize(
     ("arguments", "shapes"),
-    [(["mean"], [(2, 2)] * 2), ([], [(2, 2), (2, 1)]), ([], [(2,)] * 2), (["micro", [1]], [(2, 2)] * 2)],
+    [
+        (["mean"], [(2, 2)] * 2),
+        ([], [(2, 2), (2, 1)]),
+        ([], [(2,)] * 2),
+        (["micro", [1]], [(2, 2)] * 2),
+    ],
 )
 def test_bad_arguments_are_refused(arguments, shapes):
     with pytest.raises(ValueError):

@@ -36,7 +36,9 @@ def test_a_columns_distribution_is_unchanged():
     torch.manual_seed(0)
     levels = torch.multinomial(torch.tensor([0.7, 0.2, 0.09, 0.01]), 100_000, True).sort().values
     noisy = SwapNoise(0.5)(levels[:, None])[:, 0]
-    assert (noisy.bincount() / 1e5).tolist() == pytest.approx((levels.bincount() / 1e5).tolist(), abs=0.004)
+    assert (noisy.bincount() / 1e5).tolist() == pytest.approx(
+        (levels.bincount() / 1e5).tolist(), abs=0.004
+    )
 
 
 def test_donors_are_fresh_for_each_cell_and_each_batch():

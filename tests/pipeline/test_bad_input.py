@@ -83,6 +83,10 @@ def test_absent_files_say_how_to_get_them(refused):
     refused("swapstack download")
 
 
+def test_the_demo_does_not_stand_in_for_files(refused):
+    refused("either --demo or --input", "--demo", "--input", "input")
+
+
 def test_a_folds_file_must_cover_every_row(refused):
     train, _ = competition()
     pd.DataFrame({"id": train["id"], "fold": train["rooms"]})[1:].to_csv("folds.csv", index=False)

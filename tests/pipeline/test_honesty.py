@@ -29,7 +29,9 @@ def test_a_folds_predictions_do_not_move_with_its_labels(task):
     write(train)
     assert run(*options, output="changed") == 0
 
-    before, after = (table(f"{name}/oof.csv").drop(columns=["id", "target"]) for name in ("run", "changed"))
+    before, after = (
+        table(f"{name}/oof.csv").drop(columns=["id", "target"]) for name in ("run", "changed")
+    )
     assert before.pop("fold").tolist() == after.pop("fold").tolist() == fold.tolist()
     pd.testing.assert_frame_equal(before[fold == 1], after[fold == 1], check_exact=True)
     assert (before != after)[fold != 1].any().all()

@@ -21,7 +21,9 @@ def test_each_kind_of_column_gets_its_treatment():
     words = ["very good", "bad", "fine value", "slow delivery", "cheap"]
     train = rows(n).assign(
         store_id=random.integers(100, 120, n),
-        sold=(pd.Timestamp("2021-03-13") + pd.to_timedelta(np.arange(n) % 300, "D")).strftime("%d/%m/%Y"),
+        sold=(pd.Timestamp("2021-03-13") + pd.to_timedelta(np.arange(n) % 300, "D")).strftime(
+            "%d/%m/%Y"
+        ),
         cabin=[f"{'AB'[i % 2]}/{i}/P" for i in range(n)],
         review=[" ".join(random.choice(words, 4)) for _ in range(n)],
         token=[f"x{i}" for i in range(n)],
@@ -30,7 +32,12 @@ def test_each_kind_of_column_gets_its_treatment():
     )
     write(train, train.drop(columns="y"))
     found = inferred()
-    assert (found["id"], found["target"], found["task"], found["missing"]) == ("id", "y", "binary", ["-999"])
+    assert (found["id"], found["target"], found["task"], found["missing"]) == (
+        "id",
+        "y",
+        "binary",
+        ["-999"],
+    )
     assert found["columns"] == {
         "numeric": ["size", "age"],
         "ordinal": ["rooms"],

@@ -19,11 +19,14 @@ def test_a_fresh_process_needs_only_the_run_folder_to_repeat_its_predictions():
     Path("mine.py").write_text(
         "def add_features(frame):\n"
         "    assert 'y' not in frame\n"
-        "    return frame.assign(area=frame['size'] * frame.rooms, pair=frame.colour + frame.shop)\n"
+        "    area = frame['size'] * frame.rooms\n"
+        "    return frame.assign(area=area, pair=frame.colour + frame.shop)\n"
     )
     variants = "dae.variants=[{shape='bottleneck', hidden=[16, 8, 16], loss='mse'}]"
     assert run("--set", "features=mine.py", "--set", variants) == 0
-    assert {"area", "pair"} < set(json.loads(Path("run/model.json").read_text())["columns"]["roles"])
+    assert {"area", "pair"} < set(
+        json.loads(Path("run/model.json").read_text())["columns"]["roles"]
+    )
     test.to_csv("new.csv", index=False)
     shutil.rmtree("input")
     Path("mine.py").unlink()
@@ -37,7 +40,9 @@ def test_a_rows_prediction_does_not_depend_on_its_company(method):
     assert run("--set", f"blend.method={method}") == 0
     test.iloc[[7], ::-1].rename(columns=str.upper).to_csv("new.csv", index=False, sep=";")
     assert main(PREDICT) == 0
-    assert table("out.csv")["y"].item() == pytest.approx(table("run/submission.csv")["y"][7], rel=1e-4)
+    assert table("out.csv")["y"].item() == pytest.approx(
+        table("run/submission.csv")["y"][7], rel=1e-4
+    )
 
 
 def test_outside_predictions_join_the_blend_by_id(capsys):

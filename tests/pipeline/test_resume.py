@@ -13,7 +13,9 @@ from swapstack.pipeline.store import locked
 
 
 def stored():
-    return {(path.name, path.stat().st_mtime_ns) for path in Path("run/models").glob("*.safetensors")}
+    return {
+        (path.name, path.stat().st_mtime_ns) for path in Path("run/models").glob("*.safetensors")
+    }
 
 
 def retrained(*options):
@@ -34,7 +36,9 @@ def test_a_run_killed_again_and_again_ends_in_the_same_submission():
         ("dae_lightgbm-*.safetensors", signal.SIGKILL),
     ]:
         before = stored()
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=allow_ctrl_c) as process:
+        with subprocess.Popen(
+            command, stderr=subprocess.PIPE, text=True, preexec_fn=allow_ctrl_c
+        ) as process:
             while process.poll() is None and not any(Path("run/models").glob(written)):
                 time.sleep(0.002)
             process.send_signal(how)

@@ -73,7 +73,9 @@ def test_the_stored_config_repeats_the_run_and_another_seed_does_not():
     competition()
     assert run() == run("--seed", "1", output="other") == 0
     assert main(["run", "--competition", "run/config.toml", "--output", "again"]) == 0
-    first, again, other = (Path(name, "submission.csv").read_bytes() for name in ("run", "again", "other"))
+    first, again, other = (
+        Path(name, "submission.csv").read_bytes() for name in ("run", "again", "other")
+    )
     assert first == again != other
 
 
@@ -137,7 +139,11 @@ def test_tens_of_thousands_of_levels_are_pooled_and_used():
     user = np.append(random.integers(300, size=6000), np.arange(300, 20_300))
     y = random.random(len(user)) < np.where(user < 300, 0.1 + 0.8 * (user % 2), 0.5)
     write(pd.DataFrame({"user": [f"u{i}" for i in user], "y": y}))
-    assert main(["init", "input"]) == run("--set", "learners=['lightgbm', 'embedding', 'dae_net']") == 0
+    assert (
+        main(["init", "input"])
+        == run("--set", "learners=['lightgbm', 'embedding', 'dae_net']")
+        == 0
+    )
     regulars = table("run/oof.csv")[:6000]
     for name, least in (("lightgbm", 0.85), ("embedding", 0.85), ("dae_net", 0.55)):
         assert metrics.roc_auc_score(regulars["target"], regulars[name]) > least
@@ -145,7 +151,12 @@ def test_tens_of_thousands_of_levels_are_pooled_and_used():
 
 
 def test_the_demo_marks_all_that_it_writes(capsys):
-    assert main(["run", "--demo", *TINY, "--set", "demo_train_rows=1500", "--set", "demo_test_rows=50"]) == 0
+    assert (
+        main(
+            ["run", "--demo", *TINY, "--set", "demo_train_rows=1500", "--set", "demo_test_rows=50"]
+        )
+        == 0
+    )
     assert "best possible Gini" in capsys.readouterr().err
     assert sorted(path.name for path in Path().iterdir()) == ["runs", "submissions"]
     for path in Path().rglob("*.csv"):

@@ -24,7 +24,7 @@ def test_two_devices(monkeypatch):
     assert run(output="local") == 0
     monkeypatch.setattr(workers, "devices", lambda name: [torch.device("cpu")] * 2)
     # A network that is trained in this process, and not in a device's, now fails.
-    monkeypatch.setattr(torch.optim, "AdamW", None)
+    monkeypatch.setattr(torch.optim, "Adam", None)
     assert run() == 0
     assert_same_predictions()
 
@@ -34,7 +34,13 @@ def test_a_cluster_that_loses_a_worker():
     competition()
     assert run(output="local") == 0
     with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0", memory_limit=0) as cluster,
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            memory_limit=0,
+        ) as cluster,
         distributed.Client(cluster) as client,
         ThreadPoolExecutor() as threads,
     ):

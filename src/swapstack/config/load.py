@@ -49,6 +49,8 @@ class Options:
 
 def load(options: Options) -> Config:
     given = options.layer()
+    if options.demo and options.input:
+        raise InputError("--demo makes its own files. Give either --demo or --input.")
     beside_data = Path(given.get("input", "input")) / "competition.toml"
     found = beside_data if beside_data.is_file() and not given.get("demo") else PORTO
     path = options.competition or found
@@ -139,7 +141,7 @@ def flatten(layer: Layer) -> Layer:
     >>> flatten({"seed": 1, "dae": {"loss": "mse"}})
     {'seed': 1, 'dae.loss': 'mse'}
     """
-    flat = {}
+    flat: Layer = {}
     for key, value in layer.items():
         if isinstance(value, dict):
             flat |= {f"{key}.{name}": inner for name, inner in flatten(value).items()}

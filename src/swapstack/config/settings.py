@@ -48,14 +48,14 @@ class TreeSettings(Section):
     leaves: Annotated[int, Field(ge=0, le=4096)] = 0
     leaf_rows: Annotated[int, Field(ge=0)] = 0
     feature_fraction: Share = 0.3
-    bagging_fraction: Share = 0.7
+    bagging_fraction: Share = 0.85
+    bins: Annotated[int, Field(ge=2, le=4095)] = 255
     l1: Penalty = 0.0
-    l2: Penalty = 5.0
-    extra: dict[str, Any] = {}
+    l2: Penalty = 2.0
 
 
 class StackSettings(Section):
-    strength: Annotated[float, Field(ge=0, le=1)] = 0.5
+    strength: Annotated[float, Field(ge=0, le=1)] = 0.4
 
 
 class NetSettings(Section):
@@ -63,27 +63,28 @@ class NetSettings(Section):
     epochs: PositiveInt = 60
     patience: PositiveInt = 3
     batch_size: PositiveInt = 1024
-    learning_rate: PositiveFloat = 0.003
-    weight_decay: Penalty = 0.1
+    learning_rate: PositiveFloat = 0.004
+    l2: Penalty = 20.0
     dropout: Rate = 0.1
-    swap_rate: Rate = 0.05
-    extra: dict[str, Any] = {}
+    swap_rate: Rate = 0.15
 
 
 class EmbeddingSettings(NetSettings):
     fc_layers: list[PositiveInt] = [32]
-    merge_layers: list[PositiveInt] = [128, 32]
+    merge_layers: list[PositiveInt] = [64]
 
 
 class HeadSettings(NetSettings):
     bags: Annotated[int, Field(ge=SLICES)] = 5  # dae_lightgbm needs every row held out by one
-    hidden: list[PositiveInt] = [32]
+    learning_rate: PositiveFloat = 0.003
+    swap_rate: Rate = 0.1
+    hidden: list[PositiveInt] = [16]
 
 
 class AutoencoderSettings(Section):
     hidden: Annotated[list[PositiveInt], Field(min_length=1)] = [256, 256, 256]
     shape: Literal["deep_stack", "bottleneck"] = "deep_stack"
-    swap_rate: Rate = 0.15
+    swap_rate: Rate = 0.25
     column_swap_rates: dict[str, Rate] = {}
     loss: Literal["mse", "mse_bce", "manners"] = "manners"
     epochs: PositiveInt = 30

@@ -5,8 +5,8 @@ import numpy as np
 from swapstack.config.settings import SLICES
 from swapstack.data.table import Schema, Table
 
-X = {}
 MAX_TREE_LEVELS = 64  # rarer levels are pooled; counts and statistics still tell them apart
+MANY_LEVELS = 16
 PRIOR_ROWS = 20  # a level's mean is drawn toward the overall mean as if by this many rows
 
 
@@ -14,13 +14,11 @@ def tree_features(table: Table) -> np.ndarray:
     """`(rows, features)`: levels, numbers, the count of each level, the count of missing cells."""
     levels, numeric = table.codes.shape[1], table.numbers.shape[1]
     features = np.empty((len(table), 2 * levels + numeric + 1), np.float32)
-    features[:, :levels] = np.minimum(table.codes + 1, X.get("maxlev", MAX_TREE_LEVELS))
+    features[:, :levels] = np.minimum(table.codes + 1, MAX_TREE_LEVELS)
     features[:, levels : levels + numeric] = table.numbers
     for i, counts in enumerate(table.schema.counts.values()):
         # An unseen level has stood once; -1, the missing cell, takes the last entry.
-        features[:, levels + numeric + i] = np.array([*counts, 1, np.nan])[
-            table.codes[:, i]
-        ] * X.get("counts", 1)
+        features[:, levels + numeric + i] = np.array([*counts, 1, np.nan])[table.codes[:, i]]
     features[:, -1] = np.isnan(table.numbers).sum(1) + (table.codes < 0).sum(1)
     return features
 
@@ -29,12 +27,18 @@ def tree_feature_names(schema: Schema, outputs: int) -> list[str]:
     """The names of `tree_features`, then of the target statistics that each fold adds."""
     counts = [f"count of {name}" for name in schema.levels]
     means = [f"target mean by {list(schema.levels)[i]}" for i in many_levelled(schema)]
-    return [*schema.levels, *schema.numeric, *counts, "missing cells", *np.repeat(means, outputs).tolist()]
+    return [
+        *schema.levels,
+        *schema.numeric,
+        *counts,
+        "missing cells",
+        *np.repeat(means, outputs).tolist(),
+    ]
 
 
 def many_levelled(schema: Schema) -> list[int]:
     """The categorical columns that get target statistics."""
-    return [i for i, levels in enumerate(schema.levels.values()) if len(levels) > X.get("te", 16)]
+    return [i for i, levels in enumerate(schema.levels.values()) if len(levels) > MANY_LEVELS]
 
 
 def target_statistics(
@@ -50,4 +54,4 @@ def target_statistics(
     others = sums.sum(0) - sums
     rows, totals = others[..., :1], others[..., 1:]
     overall = totals.sum(1, keepdims=True) / rows.sum(1, keepdims=True)
-    return ((totals - rows * overall) / (rows + X.get("prior", PRIOR_ROWS))).astype(np.float32)
+    return ((totals - rows * overall) / (rows + PRIOR_ROWS)).astype(np.float32)

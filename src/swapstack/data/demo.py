@@ -120,7 +120,7 @@ def _features(rows: int, random: np.random.Generator) -> pd.DataFrame:
     x["car_13"] = np.round(0.78 * np.exp(0.22 * near("car", 0.9) + 0.14 * factors["age"]), 5)
     x["car_14"] = holed(np.sqrt(np.round(690 * np.exp(0.24 * near("car", 0.65))) / 5000), 0.07)
 
-    calc = [random.integers(10, size=rows) / 10 for _ in range(3)]
+    calc: list[np.ndarray] = [random.integers(10, size=rows) / 10 for _ in range(3)]
     calc += [random.binomial(n, p, rows) for n, p in CALC_COUNTS]
     calc += [random.poisson(mean, rows) for mean in CALC_MEANS]
     columns = {name: x[name].round(10) for name in ORDER.split()}

@@ -42,7 +42,8 @@ def derive(column: pd.Series, role: Role, recipe: list[str]) -> pd.DataFrame:
     index, texts = _texts(column)
     if role == "date":
         when = _dates(texts, recipe[0], column)
-        made = {what: getattr(when.dt, what) for what in ("month", "day", "weekday", "hour")}
+        made = {what: getattr(when.dt, what) for what in ("month", "day", "hour")}
+        made["weekday"] = when.dt.day_of_week
         made["days"] = (when - pd.Timestamp("2020-01-01", tz="UTC")) / pd.Timedelta(days=1)
     elif role == "parts":
         parts = texts.str.split(recipe[0], n=len(recipe), regex=False)

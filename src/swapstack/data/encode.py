@@ -9,7 +9,7 @@ from swapstack.data.gaussrank import Knots, fit_knots, interpolate
 from swapstack.data.table import Table
 from swapstack.nn.layout import Layout
 
-MIN_LEVEL_ROWS = 5  # rarer levels share one embedding
+MIN_LEVEL_ROWS = 10  # rarer levels share one embedding
 MAX_LEVELS = 10_000
 BINS = 32
 
@@ -29,6 +29,7 @@ class Encoder:
             names=schema.names,
             has_missing=np.isnan(columns).any(1).tolist() + (table.codes < 0).any(0).tolist(),
             binary=[np.array_equal(scores, [0, 1]) for _, scores in knots],
+            ordinal=[name in schema.ordinal for name in schema.numeric],
             edges=[_edges(column, knot) for column, knot in zip(columns, knots, strict=True)],
             levels=[min(count, MAX_LEVELS) + 1 for count in common],
         )

@@ -80,6 +80,8 @@ def _files(found: Findings, folder: Path) -> tuple[Source, Source | None, Source
         chosen[key] = locate(folder, name) if name else None
         if name and not chosen[key]:
             raise InputError(f"There is no {name} in {folder}.")
+    if not chosen["sample_submission"]:  # the default may be absent, and counts if it comes later
+        found.note("sample_submission", Config().sample_submission, "none found, and none needed")
     if not chosen["train"]:
         raise InputError(f"{folder} has no training file. Name it with --set train=FILE.")
     return chosen["train"], chosen["test"], chosen["sample_submission"]
@@ -151,7 +153,7 @@ def _task(found: Findings, target: pd.Series, answers: pd.DataFrame) -> None:
 
 def _markers(train: pd.DataFrame) -> list[str]:
     """A question mark; or -1, -999 and the like, if no column has them among other negatives."""
-    markers, real = set(), set()
+    markers, real = set[str](), set[str]()
     for _, column in train.items():
         if column.dtype == "category":
             markers |= {"?"} & set(column.cat.categories)

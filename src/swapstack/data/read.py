@@ -34,9 +34,9 @@ def read(
 ) -> pd.DataFrame:
     """A table whose columns are floats where all their cells are numbers, and else categories.
 
-    Columns in `text`, or `all_text`, stay as written. Those in `text` or `names` take that spelling, whatever
-    their letter case in the header. `missing` lists further markers of an empty cell, `decimal`
-    settles the decimal mark, and columns for which `skip` is true are left out.
+    Columns in `text`, or `all_text`, stay as written. Those in `text` or `names` take that
+    spelling, whatever their letter case in the header. `missing` lists further markers of an empty
+    cell, `decimal` settles the decimal mark, and columns for which `skip` is true are left out.
     """
     with reading(source):
         table = _load(source)

@@ -58,7 +58,8 @@ def infer_role(column: pd.Series) -> tuple[Role, str]:
         return _numeric_role(str(column.name), numbers[np.isfinite(numbers)])
     if words.sum() < np.isfinite(numbers).sum() and column[words].nunique() <= 5:
         # "3+" among a few counts is a level. A rare word, or one among many numbers, is a stray.
-        if distinct > 12 or column[words].value_counts().min() < max(3, len(present) / 100):
+        rarest = column[words].astype(object).value_counts().min()
+        if distinct > 12 or rarest < max(3, len(present) / 100):
             values.numbers(column)
         return "categorical", "numbers and words"
     return _text_role(present, distinct)

@@ -15,7 +15,9 @@ def to_csv(frame: pd.DataFrame, header: bool = True) -> bytes:
     table = pa.table([pa.array(column) for _, column in frame.items()], names=list(frame))
     body = io.BytesIO()
     try:  # Arrow is ten times as fast as pandas, but quotes every text or none
-        pyarrow.csv.write_csv(table, body, pyarrow.csv.WriteOptions(include_header=False, quoting_style="none"))
+        pyarrow.csv.write_csv(
+            table, body, pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
+        )
     except pa.ArrowInvalid:
         body = io.BytesIO()
         pyarrow.csv.write_csv(table, body, pyarrow.csv.WriteOptions(include_header=False))

@@ -57,15 +57,21 @@ class DenoisingAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ta
 
     def fit(self, X: Any, y: object = None) -> Self:
         table = self._fit_table(X)
-        settings = {k: v for k, v in self.get_params().items() if k in AutoencoderSettings.model_fields}
+        settings = {
+            k: v for k, v in self.get_params().items() if k in AutoencoderSettings.model_fields
+        }
         if np.ndim(self.swap_rate):
             rates = settings.pop("swap_rate")
             if len(rates) != len(self.columns_):
-                raise ValueError(f"{len(rates)} swap rates do not suit {len(self.columns_)} columns.")
+                raise ValueError(
+                    f"{len(rates)} swap rates do not suit {len(self.columns_)} columns."
+                )
             settings["column_swap_rates"] = dict(zip(self.columns_, rates, strict=True))
         self.config_ = self._config("dae", **settings)
         cells = torch.from_numpy(self.encoder_.cells(table)).to(devices(self.device)[0])
-        self.model_ = train_autoencoder(cells, self.encoder_.layout, self.config_.dae, self.config_.seed)
+        self.model_ = train_autoencoder(
+            cells, self.encoder_.layout, self.config_.dae, self.config_.seed
+        )
         self.loss_curve_ = self.model_["curves"][0]
         self._n_features_out = len(self.model_["weights/centre"])
         return self
@@ -76,7 +82,9 @@ class DenoisingAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ta
         table, device = self._table(X), devices(self.device)[0]
         cells = torch.from_numpy(self.encoder_.cells(table))
         with seeded(0, device):
-            model = loaded(autoencoder(self.encoder_.layout, self.config_.dae), self.model_).to(device)
+            model = loaded(autoencoder(self.encoder_.layout, self.config_.dae), self.model_).to(
+                device
+            )
         features = np.empty((len(cells), model.n_features), np.float32)
         for start in range(0, len(cells), PREDICT_ROWS):
             rows = slice(start, start + PREDICT_ROWS)

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from swapstack.config.load import validate
 from swapstack.config.settings import Config, Role
 from swapstack.data.encode import Encoder
+from swapstack.data.roles import MAX_ORDINAL_LEVELS
 from swapstack.data.table import Schema, Table
 from swapstack.errors import suggest
 
@@ -62,4 +63,6 @@ class TableEstimator(BaseEstimator):
 def _role(column: pd.Series) -> Role:
     if pd.api.types.is_datetime64_any_dtype(column):
         return "date"
-    return "numeric" if pd.api.types.is_numeric_dtype(column.infer_objects()) else "categorical"
+    if not pd.api.types.is_numeric_dtype(column.infer_objects()):
+        return "categorical"
+    return "ordinal" if 2 < column.nunique() <= MAX_ORDINAL_LEVELS else "numeric"

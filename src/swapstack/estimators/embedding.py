@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import torch
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
@@ -18,7 +17,7 @@ from swapstack.data.table import Table
 from swapstack.data.target import Target
 from swapstack.estimators.base import TableEstimator
 from swapstack.learners.base import Data, Part
-from swapstack.learners.embedding import Embedding
+from swapstack.learners.embedding import Embedding, embedding_network
 from swapstack.learners.nets import loaded
 from swapstack.nn.device import devices
 
@@ -37,7 +36,7 @@ class _EmbeddingEstimator(TableEstimator):
         patience: int = DEFAULT.patience,
         batch_size: int = DEFAULT.batch_size,
         learning_rate: float = DEFAULT.learning_rate,
-        weight_decay: float = DEFAULT.weight_decay,
+        l2: float = DEFAULT.l2,
         dropout: float = DEFAULT.dropout,
         swap_rate: float = DEFAULT.swap_rate,
         bags: int = DEFAULT.bags,
@@ -51,7 +50,7 @@ class _EmbeddingEstimator(TableEstimator):
         self.patience = patience
         self.batch_size = batch_size
         self.learning_rate = learning_rate
-        self.weight_decay = weight_decay
+        self.l2 = l2
         self.dropout = dropout
         self.swap_rate = swap_rate
         self.bags = bags
@@ -59,10 +58,11 @@ class _EmbeddingEstimator(TableEstimator):
         self.device = device
 
     def embedding(self, column: str, bag: int = 0) -> pd.DataFrame:
-        """A column's learnt vectors, by level; or for a numeric column, by bin from the lowest."""
+        """A column's learnt vectors, by level; for an ordinal column, from its lowest value."""
         check_is_fitted(self, "model_")
-        data = Data(None, self.encoder_, self.target_, np.empty(0), np.empty((1, 0)))  # type: ignore[arg-type]
-        network, _ = Embedding(data, self.config_, torch.device("cpu")).build(WHOLE, {})
+        network = embedding_network(
+            self.encoder_.layout, self.target_.outputs, self.config_.embedding
+        )
         vectors = loaded(network, self.model_).embeddings[column][bag].detach().numpy()
         names: list[Any] = list(range(len(vectors) - 1))
         if column in self.schema_.levels:
@@ -74,7 +74,9 @@ class _EmbeddingEstimator(TableEstimator):
         check_consistent_length(table.numbers, y)
         if len(y) < SLICES:
             raise ValueError(f"Fitting needs {SLICES} rows or more, not n_samples={len(y)}.")
-        settings = {k: v for k, v in self.get_params().items() if k in EmbeddingSettings.model_fields}
+        settings = {
+            k: v for k, v in self.get_params().items() if k in EmbeddingSettings.model_fields
+        }
         self.config_, self.target_ = self._config("embedding", **settings), target
         slices = np.random.default_rng(self.config_.seed).permutation(len(y)) % SLICES
         self.model_ = self._learner(table, y, slices).fit(WHOLE, {}, None)
@@ -111,7 +113,9 @@ class EmbeddingClassifier(ClassifierMixin, _EmbeddingEstimator):
         if len(self.classes_) < 2:
             raise ValueError("y has only one class, so there is nothing to learn.")
         names = [str(name) for name in self.classes_]
-        target = Target(task="binary" if len(names) == 2 else "multiclass", metric="logloss", classes=names)
+        target = Target(
+            task="binary" if len(names) == 2 else "multiclass", metric="logloss", classes=names
+        )
         return self._fit(X, codes, target)
 
     def predict_proba(self, X: Any) -> np.ndarray:

@@ -92,7 +92,7 @@ class Learner:
 
     def seed(self, part: Part) -> int:
         entropy = [self.config.seed, part.variant, *part.folds]
-        return int(np.random.SeedSequence(entropy).generate_state(1)[0] >> 1)
+        return int(np.random.SeedSequence(entropy).generate_state(1)[0] >> 2)
 
 
 def held_out(slices: np.ndarray, bags: int) -> np.ndarray:

@@ -37,7 +37,9 @@ class Dae(Learner):
     def check(self) -> None:
         names = self.data.table.schema.names
         for name in self.config.dae.column_swap_rates.keys() - names:
-            raise InputError(f"dae.column_swap_rates: no column is called {name!r}.{suggest(name, names)}")
+            raise InputError(
+                f"dae.column_swap_rates: no column is called {name!r}.{suggest(name, names)}"
+            )
 
     def memory(self) -> int:
         return max(
@@ -49,7 +51,9 @@ class Dae(Learner):
 
 def autoencoder(layout: Layout, settings: AutoencoderSettings) -> Autoencoder:
     rates = [settings.column_swap_rates.get(name, settings.swap_rate) for name in layout.names]
-    return Autoencoder(layout, settings.hidden, settings.shape, rates, settings.loss, settings.max_levels)
+    return Autoencoder(
+        layout, settings.hidden, settings.shape, rates, settings.loss, settings.max_levels
+    )
 
 
 def train_autoencoder(
@@ -61,7 +65,7 @@ def train_autoencoder(
 ) -> Arrays:
     rows = torch.arange(len(cells), device=cells.device)
     size = batch_size(settings.batch_size, len(rows))
-    schedule = Schedule(settings.epochs, size, settings.learning_rate, 0.01, seed=seed)
+    schedule = Schedule(settings.epochs, size, settings.learning_rate, seed=seed)
     with seeded(seed, cells.device):
         model = autoencoder(layout, settings).to(cells.device)
         trainer = Trainer(model, lambda batch: model.loss(cells[batch]), rows, schedule)

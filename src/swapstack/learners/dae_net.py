@@ -22,5 +22,5 @@ class DaeNet(BaggedNet):
         settings, members = self.config.dae_net, len(part.folds) * self.config.dae_net.bags
         frozen = autoencoder(self.data.encoder.layout, self.config.dae.each()[part.variant])
         outputs = self.data.target.outputs
-        head = Head(frozen.n_features, outputs, members, settings.hidden, settings.dropout)
-        return head, Features(loaded(frozen, given) if given else frozen, settings.swap_rate)
+        features = Features(loaded(frozen, given) if given else frozen, self.data.encoder.layout)
+        return Head(features.width, outputs, members, settings.hidden, settings.dropout), features

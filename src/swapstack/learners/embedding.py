@@ -2,23 +2,20 @@
 
 from torch import nn
 
+from swapstack.config.settings import EmbeddingSettings
 from swapstack.learners.base import Arrays, Part
 from swapstack.learners.nets import BaggedNet
 from swapstack.nn.embedding import EmbeddingNetwork
+from swapstack.nn.layout import Layout
 
 
 class Embedding(BaggedNet):
     sections = ("embedding", "scaling")
 
     def build(self, part: Part, given: Arrays) -> tuple[EmbeddingNetwork, nn.Module]:
-        settings = self.config.embedding
-        network = EmbeddingNetwork(
-            self.data.encoder.layout,
-            self.data.target.outputs,
-            settings.bags,
-            settings.fc_layers,
-            settings.merge_layers,
-            settings.dropout,
-            settings.swap_rate,
-        )
-        return network, nn.Identity()
+        layout, outputs = self.data.encoder.layout, self.data.target.outputs
+        return embedding_network(layout, outputs, self.config.embedding), nn.Identity()
+
+
+def embedding_network(layout: Layout, outputs: int, s: EmbeddingSettings) -> EmbeddingNetwork:
+    return EmbeddingNetwork(layout, outputs, s.bags, s.fc_layers, s.merge_layers, s.dropout)

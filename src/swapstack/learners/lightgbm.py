@@ -1,5 +1,6 @@
 """LightGBM on raw columns, counts and target statistics."""
 
+from itertools import count
 from typing import Any, ClassVar
 
 import lightgbm as lgb
@@ -12,6 +13,7 @@ from swapstack.learners.base import Arrays, Learner, Part, held_out, trained_on
 from swapstack.nn.train import Checkpoint
 
 PREDICT_ROWS = 100_000
+Parameters = dict[str, Any]
 
 
 class LightGBM(Learner):
@@ -41,6 +43,15 @@ class LightGBM(Learner):
         splits = zip(
             trained_on(slices, settings.bags), held_out(slices, settings.bags), strict=True
         )
+        seeds = count(self.seed(part))
+
+        def own_draws(
+            trains: Any, stops: Any, parameters: Parameters
+        ) -> tuple[Any, Any, Parameters]:
+            """Bags that drew the same columns for each tree would share their luck."""
+            draws = dict.fromkeys(("feature_fraction_seed", "bagging_seed"), next(seeds))
+            return trains, stops, parameters | draws
+
         patience = max(10, round(1.5 / settings.learning_rate))
         with progress.bar(self.sections[0], settings.rounds, unit="round") as bar:
             # The bags share one binning and grow in step, until their mean held-out loss is least.
@@ -49,6 +60,7 @@ class LightGBM(Learner):
                 dataset,
                 settings.rounds,
                 folds=[(np.flatnonzero(trains), np.flatnonzero(stops)) for trains, stops in splits],
+                fpreproc=own_draws,
                 callbacks=[lgb.early_stopping(patience, verbose=False), lambda _: bar.update()],
                 return_cvbooster=True,
             )
@@ -83,24 +95,25 @@ class LightGBM(Learner):
         ]
         return np.hstack([self.data.tree_features[rows], *statistics])
 
-    def parameters(self, rows: int) -> dict[str, Any]:
+    def parameters(self, rows: int) -> Parameters:
         settings, target = self.config.lightgbm, self.data.target
         return {
             "objective": target.objective,
             "num_class": target.outputs,
             "learning_rate": settings.learning_rate,
             "num_leaves": max(2, settings.leaves or round(rows**0.3)),
-            "min_data_in_leaf": settings.leaf_rows or max(2, round(rows**0.5 / 6)),
+            "min_data_in_leaf": settings.leaf_rows or max(2, round(rows**0.5 / 12)),
             "feature_fraction": settings.feature_fraction,
             "bagging_fraction": settings.bagging_fraction,
             "bagging_freq": 1,
+            "max_bin": settings.bins,
             "lambda_l1": settings.l1,
             "lambda_l2": settings.l2,
-            "max_cat_to_onehot": 1000,  # one level against the rest: sorting them by target overfits
+            "max_cat_to_onehot": 1000,  # one level against the rest: sorting by target overfits
             "deterministic": True,
             "force_col_wise": True,
             "verbose": -1,
-        } | settings.extra
+        }
 
     def memory(self) -> int:
         schema = self.data.table.schema

@@ -11,7 +11,7 @@ from torch.overrides import TorchFunctionMode
 from swapstack.config.settings import NetSettings
 from swapstack.data.folds import UNSEEN
 from swapstack.learners.base import Arrays, Learner, Part, held_out, trained_on
-from swapstack.nn.bag import PREDICT_ROWS, BagTrainer, Labels, predict
+from swapstack.nn.bag import PREDICT_ROWS, BagTrainer, Labels, Restraints, predict
 from swapstack.nn.device import seeded
 from swapstack.nn.train import Checkpoint, Schedule
 
@@ -42,18 +42,16 @@ class BaggedNet(Learner):
             scale=self.tensor(np.array([scale for _, scale in baselines])),
         )
         rows = self.tensor(np.flatnonzero((slices != UNSEEN).any(0)))
-        schedule = Schedule(
-            settings.epochs,
-            batch_size(settings.batch_size, len(rows)),
-            settings.learning_rate,
-            settings.weight_decay,
-            anneal=False,
-            seed=self.seed(part),
-        )
+        size = batch_size(settings.batch_size, len(rows))
+        rate = (
+            settings.learning_rate * (size / settings.batch_size) ** 0.5
+        )  # small batches are noisy
+        schedule = Schedule(settings.epochs, size, rate, anneal=False, seed=self.seed(part))
+        restraints = Restraints(settings.l2, settings.swap_rate, settings.patience)
         with seeded(schedule.seed, self.device):
             network, features = self.build(part, given)
         cells, features = self.tensor(data.cells[: len(data.y)]), features.to(self.device)
-        return BagTrainer(network, features, cells, rows, labels, schedule, settings.patience)
+        return BagTrainer(network, features, cells, rows, labels, schedule, restraints)
 
     def fit(self, part: Part, given: Arrays, checkpoint: Checkpoint | None) -> Arrays:
         trainer = self.trainer(part, given)

@@ -58,7 +58,7 @@ class Autoencoder(nn.Module):
 
     squared: Tensor  # for each numeric column, 1 if its error is squared and 0 if it is BCE
     centre: Tensor  # each feature's mean
-    spread: Tensor  # and standard deviation, once calibrated
+    spread: Tensor  # and the root of their total variance, once calibrated
 
     def __init__(
         self,
@@ -84,7 +84,7 @@ class Autoencoder(nn.Module):
         self.bottleneck = list(hidden).index(min(hidden)) if shape == "bottleneck" else None
         self.n_features = min(hidden) if shape == "bottleneck" else sum(hidden)
         self.register_buffer("centre", torch.zeros(self.n_features))
-        self.register_buffer("spread", torch.ones(self.n_features))
+        self.register_buffer("spread", torch.ones(1))
 
     def activations(self, cells: Tensor, depth: int | None = None) -> list[Tensor]:
         x, activations = self.one_hot(cells), []
@@ -98,6 +98,9 @@ class Autoencoder(nn.Module):
         if self.bottleneck is None:
             return torch.cat(self.activations(cells), dim=1)
         return self.activations(cells, self.bottleneck + 1)[-1]
+
+    def standard_features(self, cells: Tensor) -> Tensor:
+        return self.features(cells).sub_(self.centre).div_(self.spread)
 
     def forward(self, cells: Tensor) -> Tensor:
         """The row rebuilt, laid out as `OneHot` lays it out; in logits where the loss is BCE."""
@@ -128,7 +131,8 @@ class Autoencoder(nn.Module):
 
     @torch.no_grad()
     def calibrate(self, cells: Tensor) -> None:
-        self.spread, self.centre = torch.std_mean(self.features(cells), dim=0, correction=0)
+        variance, self.centre = torch.var_mean(self.features(cells), dim=0, correction=0)
+        self.spread = variance.sum(0, keepdim=True).sqrt().clamp(min=1e-6)
 
     @torch.no_grad()
     def column_errors(self, cells: Tensor) -> Tensor:

@@ -8,10 +8,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from swapstack.nn.device import autocast, precision
+from swapstack.nn.noise import SwapNoise
 from swapstack.nn.train import Schedule, Trainer
 
-X = {}
 PREDICT_ROWS = 2048
+AVERAGED_EPOCHS = 1.7  # about how far back the moving average of the weights looks
+FADE = 0.9  # of the restraints, from each epoch to the next
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,16 @@ class Labels:
             return F.softplus(scores[..., 0] * (1 - 2 * y))
         errors = (scores[..., 0] - y) / scale
         return errors.abs() if self.objective == "l1" else errors.square() / 2
+
+
+@dataclass(frozen=True)
+class Restraints:
+    """What holds a network back. They start strong and fade, so that stopping early also chooses
+    their strength: a weak signal stops while they hold, and a strong one outlasts them."""
+
+    l2: float  # the precision of a normal prior on each weight, so it matters less as rows grow
+    swap_rate: float
+    patience: int
 
 
 class Bag(nn.Module):
@@ -67,40 +79,46 @@ class BagTrainer(Trainer):
         rows: Tensor,
         labels: Labels,
         schedule: Schedule,
-        patience: int,
+        restraints: Restraints,
     ) -> None:
         self.bag = Bag(network, schedule.epochs, len(labels.scale)).to(cells.device)
-        self.features, self.cells, self.labels, self.patience = features, cells, labels, patience
+        self.features, self.cells, self.labels = features, cells, labels
+        self.restraints, self.noise = restraints, SwapNoise().to(cells.device)
         super().__init__(nn.ModuleList([features, self.bag]), self.batch_loss, rows, schedule)
-        if X.get("l2"):
-            self.optimizer.param_groups[0].update(decoupled_weight_decay=False, weight_decay=X["l2"] / len(rows))
+
+    def before_epoch(self, epoch: int) -> None:
+        self.noise.swap_rate.fill_(self.restraints.swap_rate * FADE**epoch)
+        penalty = self.restraints.l2 * FADE**epoch / len(self.rows)
+        self.optimizer.param_groups[0].update(decoupled_weight_decay=False, weight_decay=penalty)
 
     def batch_loss(self, rows: Tensor) -> Tensor:
-        losses = self.labels.losses(self.bag.live(self.features(self.cells[rows])), rows)
-        return (losses * self.labels.trains[..., rows]).mean(2).sum()
+        outputs = self.bag.live(self.features(self.noise(self.cells[rows])))
+        return (self.labels.losses(outputs, rows) * self.labels.trains[..., rows]).mean(2).sum()
 
     @torch.no_grad()
     def after_step(self, step: int) -> None:
-        share = max(1 / (step + 1), min(1, X.get("ema", 1) / self.batches), X.get("poly", 0) / (step + X.get("poly", 0)+1))  # the average spans about an epoch
-        for average, live in zip(self.bag.average.parameters(), self.bag.live.parameters(), strict=True):
+        share = 1 / min(step + 1, AVERAGED_EPOCHS * self.batches)
+        for average, live in zip(
+            self.bag.average.parameters(), self.bag.live.parameters(), strict=True
+        ):
             average.lerp_(live, share)
 
     @torch.no_grad()
     def after_epoch(self, epoch: int) -> bool:
-        bag, stops = self.bag, self.labels.stops
+        bag, stops, patience = self.bag, self.labels.stops, self.restraints.patience
         total = torch.zeros_like(self.labels.scale)
         for rows in self.rows[stops.flatten(0, 1).any(0)[self.rows]].split(PREDICT_ROWS):
             outputs = predict(bag.average, self.features, self.cells[rows])
             total += (self.labels.losses(outputs, rows) * stops[..., rows]).sum((1, 2))
 
         # A fold that has run out of patience stays stopped, however long the others go on.
-        going = epoch - bag.curves.argmin(0) <= self.patience
+        going = epoch - bag.curves.argmin(0) <= patience
         bag.curves[epoch] = torch.where(going, total / stops.sum((1, 2)), torch.inf)
         waited = epoch - bag.curves.argmin(0)
         improved = (waited == 0).repeat_interleave(stops.shape[1])
         for best, average in zip(bag.best.parameters(), bag.average.parameters(), strict=True):
             best[improved] = average[improved]
-        return bool((waited < self.patience).any())
+        return bool((waited < patience).any())
 
 
 @torch.no_grad()

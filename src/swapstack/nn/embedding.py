@@ -7,9 +7,9 @@ from torch import Tensor, nn
 
 from swapstack.nn.layout import Layout
 from swapstack.nn.members import Linear, mlp
-from swapstack.nn.noise import SwapNoise
+from swapstack.nn.wide import Wide
 
-X = {}
+DEEP_GAIN = 3  # the penalty on weights shrinks every layer, so the deeper path needs a lift
 
 
 def embedding_width(levels: int) -> int:
@@ -17,14 +17,14 @@ def embedding_width(levels: int) -> int:
     >>> [embedding_width(levels) for levels in (2, 10, 100, 10_000)]
     [2, 4, 8, 16]
     """
-    return min(round(X.get("w", 1.6) * levels**0.35), 16)
+    return min(round(1.6 * levels**0.35), 16)
 
 
 class Embeddings(nn.Module):
     """Cells `(rows, columns)` to `(members, rows, width)`: all columns' embeddings side by side.
 
-    A numeric column is embedded by its value if it is ordinal, and else by its bin. Level 0 is
-    the missing cell. The tables lie end to end in one parameter, so that a batch is one lookup.
+    Categorical and ordinal columns have one each. Level 0 is the missing cell.
+    The tables lie end to end in one parameter, so that a batch is one lookup.
     """
 
     edges: Tensor  # (numeric columns, most edges)
@@ -37,7 +37,8 @@ class Embeddings(nn.Module):
         self.numeric = layout.numeric
         self.places: dict[str, tuple[int, int, int]] = {}  # start, levels and width, by column
         outputs, size = [], 0
-        counts = [len(edges) + 1 if 0 < len(edges) < X.get("maxbin", 99) else 0 for edges in layout.edges] + layout.levels
+        pairs = zip(layout.edges, layout.ordinal, strict=True)
+        counts = [ordinal * (len(edges) + 1) for edges, ordinal in pairs] + layout.levels
         for column, (name, count) in enumerate(zip(layout.names, counts, strict=True)):
             if count:
                 width = embedding_width(count)
@@ -46,7 +47,7 @@ class Embeddings(nn.Module):
                 size += (count + 1) * width
         self.width = len(outputs)
         # Starting small keeps a level that training never meets neutral.
-        self.weight = nn.Parameter(X.get("init", 0.05) * torch.randn(members, size))
+        self.weight = nn.Parameter(0.05 * torch.randn(members, size))
 
         most = max(map(len, layout.edges), default=0)
         edges = torch.tensor([row + [torch.inf] * (most - len(row)) for row in layout.edges])
@@ -73,8 +74,9 @@ class EmbeddingNetwork(nn.Module):
     """Cells `(rows, columns)` to scores `(members, rows, outputs)`.
 
     numbers -> fc_layers --+
-                           +-> merge_layers -> output
-    levels -> embeddings --+
+                           +-> merge_layers -> output --+
+    levels -> embeddings --+                            +-> score
+    all cells -> wide -> linear ------------------------+
     """
 
     def __init__(
@@ -85,26 +87,20 @@ class EmbeddingNetwork(nn.Module):
         fc_layers: Sequence[int],
         merge_layers: Sequence[int],
         dropout: float,
-        swap_rate: float,
     ) -> None:
         super().__init__()
         self.numeric = layout.numeric
-        self.noise = SwapNoise(swap_rate)
         self.embeddings = Embeddings(layout, members)
-        st = [(i, e) for i, es in enumerate(layout.edges) for e in es[::2 if len(es) > 24 and X.get("half") else 1]] if X.get("steps") else []
-        self.sc = torch.tensor([i for i, e in st], dtype=torch.long); self.se = torch.tensor([e for i, e in st])
-        fc_sizes = [2 * layout.numeric + len(st), *(fc_layers if layout.numeric else [])]
+        fc_sizes = [2 * layout.numeric, *(fc_layers if layout.numeric else [])]
         self.fc_layers = mlp(members, fc_sizes, 0)
         merge_sizes = [fc_sizes[-1] + self.embeddings.width, *merge_layers]
         self.merge_layers = mlp(members, merge_sizes, dropout)
         self.output = Linear(members, merge_sizes[-1], outputs, gain=0.1)
-        if X.get("wide"):
-            self.wide = Linear(members, merge_sizes[0], outputs, gain=X["wide"])
+        self.wide = Wide(layout)
+        self.linear = Linear(members, self.wide.width, outputs, gain=0)
 
     def forward(self, cells: Tensor) -> Tensor:
-        cells = self.noise(cells)
         values, embedded = cells[:, : self.numeric], self.embeddings(cells)
-        numbers = self.fc_layers(torch.cat([values.nan_to_num(), values.isnan(), X.get("steps", 0) * ((values[:, self.sc] - self.se) * X.get("sharp", 100)).clamp(-1, 1).nan_to_num()], dim=1))
+        numbers = self.fc_layers(torch.cat([values.nan_to_num(), values.isnan()], dim=1))
         joined = torch.cat([numbers.expand(len(embedded), -1, -1), embedded], dim=2)
-        out = self.output(self.merge_layers(joined))
-        return out + self.wide(joined) if X.get("wide") else out
+        return DEEP_GAIN * self.output(self.merge_layers(joined)) + self.linear(self.wide(cells))

@@ -2,43 +2,44 @@
 
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor, nn
 
 from swapstack.nn.autoencoder import Autoencoder
-from swapstack.nn.members import Dropout, Linear, mlp
-from swapstack.nn.noise import SwapNoise
+from swapstack.nn.layout import Layout
+from swapstack.nn.members import Linear, mlp
+from swapstack.nn.wide import Wide
 
-X = {}
+DEEP_GAIN = 2  # as in the embedding network, which is a layer deeper
+
 
 class Features(nn.Module):
-    """Cells to centred features, a batch at a time: all rows' features would not fit in memory."""
+    """Cells to the autoencoder's features, with a total variance of 1, and the wide ones.
 
-    def __init__(self, autoencoder: Autoencoder, swap_rate: float) -> None:
+    They are made a batch at a time, since all rows' features would not fit in memory.
+    """
+
+    def __init__(self, autoencoder: Autoencoder, layout: Layout) -> None:
         super().__init__()
-        self.noise = SwapNoise(swap_rate)
         self.autoencoder = autoencoder.requires_grad_(False)
+        self.wide = Wide(layout)
+        self.width = autoencoder.n_features + self.wide.width
 
     def forward(self, cells: Tensor) -> Tensor:
-        a = self.autoencoder
-        sd = a.spread
-        scale = X.get("scale", 1) / (sd * X.get("own", 0.5) + sd.mean() * (1 - X.get("own", 0.5)) + 1e-6)
-        return a.features(self.noise(cells)).sub_(a.centre).mul_(scale)
+        return torch.cat([self.autoencoder.standard_features(cells), self.wide(cells)], dim=1)
 
 
 class Head(nn.Module):
-    """Features `(rows, features)` to scores `(members, rows, outputs)`."""
+    """Features `(rows, features)` to scores `(members, rows, outputs)`: linear, plus `hidden`."""
 
     def __init__(
         self, features: int, outputs: int, members: int, hidden: Sequence[int], dropout: float
     ) -> None:
         super().__init__()
-        self.drop = Dropout(X.get("indrop", 0))
-        self.hidden = mlp(members, [features, *hidden], dropout)
-        self.output = Linear(members, [features, *hidden][-1], outputs, gain=0.1)
-        if X.get("wide"):
-            self.wide = Linear(members, features, outputs, gain=0)
+        self.linear = Linear(members, features, outputs, gain=0)
+        self.deep = mlp(members, [features, *hidden], dropout)
+        if hidden:
+            self.deep.append(Linear(members, hidden[-1], outputs, gain=0.1))
 
     def forward(self, features: Tensor) -> Tensor:
-        features = self.drop(features)
-        out = self.output(self.hidden(features))
-        return out + self.wide(features) * X["wide"] if X.get("wide") else out
+        return self.linear(features) + (DEEP_GAIN * self.deep(features) if self.deep else 0)

@@ -38,7 +38,7 @@ class Trainer:
     """AdamW on `loss(batch)`, where a batch is a shuffled part of `rows`, a tensor of row numbers.
 
     The data stays wherever `loss` keeps it, on the device of `rows`. Only the end of an epoch
-    waits for that device. Subclasses may fill in `after_step` and `after_epoch`.
+    waits for that device. Subclasses may fill in `before_epoch`, `after_step` and `after_epoch`.
     """
 
     def __init__(
@@ -48,10 +48,11 @@ class Trainer:
         self.device, self.dtype = rows.device, precision(rows.device)
         self.batches = math.ceil(len(rows) / schedule.batch_size)
         self.history: list[float] = []  # the mean loss of each finished epoch
-        self.scaler = torch.GradScaler(enabled=self.dtype == torch.float16)
-        self.optimizer = torch.optim.AdamW(
+        self.scaler = torch.GradScaler(self.device.type, enabled=self.dtype == torch.float16)
+        self.optimizer = torch.optim.Adam(
             [weight for weight in model.parameters() if weight.requires_grad],
             weight_decay=schedule.weight_decay,
+            decoupled_weight_decay=True,
             fused=not rows.is_meta,
         )
 
@@ -79,6 +80,7 @@ class Trainer:
 
     def epoch(self, epoch: int) -> Tensor:
         self.model.train()
+        self.before_epoch(epoch)
         total = torch.zeros((), device=self.device)
         # Seeding each epoch lets a resumed run draw what an unbroken one would have drawn.
         with seeded(self.schedule.seed * 100_003 + epoch + 1, self.device):
@@ -104,6 +106,9 @@ class Trainer:
             return self.schedule.learning_rate
         done = (step + 0.5) / (self.schedule.epochs * self.batches)
         return self.schedule.learning_rate * min(done / 0.05, 1, (1 - done) / 0.6)
+
+    def before_epoch(self, epoch: int) -> None:
+        pass
 
     def after_step(self, step: int) -> None:
         pass

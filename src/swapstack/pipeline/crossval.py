@@ -18,7 +18,7 @@ Results = Mapping[str, list[Result]]
 
 @dataclass(frozen=True)
 class Outcome:
-    """Predictions are `(rows, outputs)` by model, with `blend` last, as `Target.link` gives them."""
+    """Predictions are `(rows, outputs)` from `Target.link`, by model, with `blend` last."""
 
     oof: dict[str, np.ndarray]  # NaN for rows that no fold validates
     test: dict[str, np.ndarray]

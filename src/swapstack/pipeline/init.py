@@ -13,7 +13,7 @@ from swapstack.data.infer import Findings, infer
 from swapstack.errors import InputError
 
 ROLES = {
-    "numeric": "ranked and binned for the networks, raw for the trees",
+    "numeric": "GaussRank for the networks, raw for the trees",
     "ordinal": "numbers with few values: each also gets an embedding",
     "categorical": "embeddings, counts and target statistics",
     "date": "become a day count, month, day, weekday and hour",

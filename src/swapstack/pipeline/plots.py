@@ -19,7 +19,7 @@ MOST_CLASSES, MOST_FEATURES, MOST_POINTS, MOST_LABELS = 7, 20, 5000, 8
 
 
 def gains(target: Target, y: np.ndarray, oof: Mapping[str, np.ndarray]) -> Markup:
-    """The Lorenz curve of each model; in a multiclass task, of the blend for the commonest classes."""
+    """Each model's Lorenz curve; in a multiclass task, the blend's for the commonest classes."""
     lines = {name: (y == 1, predicted[:, 0]) for name, predicted in oof.items()}
     if target.task == "multiclass":
         commonest = pd.Series(y).value_counts().index[:MOST_CLASSES]
@@ -28,7 +28,9 @@ def gains(target: Target, y: np.ndarray, oof: Mapping[str, np.ndarray]) -> Marku
     with figure(9, 3.8) as plot:
         whole, above = plot.subplots(1, 2)
         for name, (positive, predicted) in lines.items():
-            found = np.append(0, np.cumsum(positive[np.argsort(-predicted)])) / max(positive.sum(), 1)
+            found = np.append(0, np.cumsum(positive[np.argsort(-predicted)])) / max(
+                positive.sum(), 1
+            )
             curve = found[(share * len(y)).round().astype(int)]
             style = {"color": "black", "linewidth": 1.6} if name == "blend" else {"linewidth": 1}
             whole.plot(share, curve, label=_short(name), **style)
@@ -61,7 +63,9 @@ def learning_curves(results: Results) -> Markup:
     with figure(9, 2.4) as plot:
         for axes, name in zip(plot.subplots(1, len(curves), squeeze=False)[0], curves, strict=True):
             for curve in curves[name]:
-                axes.plot(np.arange(len(curve)) + 1, curve, ".-" if len(curve) < 20 else "-", linewidth=1)
+                axes.plot(
+                    np.arange(len(curve)) + 1, curve, ".-" if len(curve) < 20 else "-", linewidth=1
+                )
             axes.set(title=name, xlabel="round" if "lightgbm" in name else "epoch")
             axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
         return image(plot, "Learning curves")
@@ -69,7 +73,11 @@ def learning_curves(results: Results) -> Markup:
 
 def importance(dataset: Dataset, trees: list[Result]) -> Markup:
     names = tree_feature_names(dataset.table.schema, dataset.target.outputs)
-    gain = pd.Series(np.mean([r.model["importance"] for r in trees], axis=0), names).groupby(level=0).sum()
+    gain = (
+        pd.Series(np.mean([r.model["importance"] for r in trees], axis=0), names)
+        .groupby(level=0)
+        .sum()
+    )
     top = (gain / (gain.sum() or 1)).nlargest(MOST_FEATURES)[::-1]
     with figure(9, 0.8 + 0.22 * len(top)) as plot:
         axes = plot.subplots()
@@ -85,7 +93,10 @@ def reconstruction(table: Table, autoencoder: Result) -> Markup:
         axes = plot.subplots()
         axes.scatter(missing[:numeric], errors[:numeric], color=COLORS[0], label="numeric")
         axes.scatter(missing[numeric:], errors[numeric:], color=COLORS[1], label="categorical")
-        for i in {*np.argsort(-missing)[: MOST_LABELS // 2], *np.argsort(-errors)[: MOST_LABELS // 2]}:
+        for i in {
+            *np.argsort(-missing)[: MOST_LABELS // 2],
+            *np.argsort(-errors)[: MOST_LABELS // 2],
+        }:
             name, place = _short(table.schema.names[i]), (missing[i], errors[i])
             axes.annotate(name, place, (5, 3), textcoords="offset points", fontsize=8)
         axes.set(xlabel="share of cells missing", ylabel="error on observed cells")

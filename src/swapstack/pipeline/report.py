@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from swapstack import files
@@ -36,9 +35,15 @@ def write_report(
         gain=gain,
         margin=margin,
         correlations=centred.corr(),
-        fit=plots.residuals(target, y, oof["blend"]) if target.task == "regression" else plots.gains(target, y, oof),
+        fit=plots.residuals(target, y, oof["blend"])
+        if target.task == "regression"
+        else plots.gains(target, y, oof),
         learning=plots.learning_curves(results),
-        importance=plots.importance(dataset, results["lightgbm"]) if "lightgbm" in results else None,
-        reconstruction=plots.reconstruction(dataset.table, results["dae"][0]) if "dae" in results else None,
+        importance=plots.importance(dataset, results["lightgbm"])
+        if "lightgbm" in results
+        else None,
+        reconstruction=plots.reconstruction(dataset.table, results["dae"][0])
+        if "dae" in results
+        else None,
     )
     files.write(folder / "report.html", page)

@@ -47,7 +47,7 @@ def digest(*things: object) -> str:
     for thing in things:
         if isinstance(thing, np.ndarray):
             sha.update(f"{thing.shape}{thing.dtype}".encode())
-            sha.update(np.ascontiguousarray(thing.T))  # tables are stored by column
+            sha.update(np.ascontiguousarray(thing.T).data)  # tables are stored by column
         else:
             sha.update(json.dumps(thing, sort_keys=True).encode())
     return sha.hexdigest()[:16]

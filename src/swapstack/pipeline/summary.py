@@ -58,9 +58,8 @@ def summarise(
 
 
 def closing_table(summary: Summary) -> str:
-    lines = [
-        f"{'demo data' if summary.demo else '':<14}{summary.metric:>12}{'fold sd':>12}{'weight':>8}{'seconds':>9}"
-    ]
+    corner = "demo data" if summary.demo else ""
+    lines = [f"{corner:<14}{summary.metric:>12}{'fold sd':>12}{'weight':>8}{'seconds':>9}"]
     for name, seconds in summary.seconds.items():
         if name not in summary.models:
             lines.append(f"{name:<14}{seconds:>41.1f}")

@@ -1,0 +1,155 @@
+"""Training speed against pytorch-tabular and a bare loop; GaussRank against scikit-learn.
+
+Both sides get the same demo rows, layers and batch size. A rate is that of the median epoch.
+"""
+
+import logging
+import subprocess
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+import torch
+from common import demo, header, row, seconds
+from pytorch_lightning.callbacks import LambdaCallback
+from pytorch_tabular import TabularModel
+from pytorch_tabular.config import DataConfig, OptimizerConfig, TrainerConfig
+from pytorch_tabular.models import CategoryEmbeddingModelConfig
+from pytorch_tabular.ssl_models.dae import DenoisingAutoEncoderConfig
+from sklearn.preprocessing import QuantileTransformer
+from torch import nn
+
+from swapstack import GaussRank
+from swapstack.config.load import validate
+from swapstack.learners.base import Data, Part
+from swapstack.learners.embedding import Embedding
+from swapstack.nn.autoencoder import Autoencoder
+from swapstack.nn.train import Schedule, Trainer
+
+EPOCHS, ROWS = 5, 20_480
+
+
+def rate(epoch: Callable[[], object]) -> float:
+    return ROWS / median(seconds(epoch) for _ in range(EPOCHS))
+
+
+def our_embedding(data: Data) -> float:
+    settings = {"bags": 1, "fc_layers": [], "merge_layers": [512, 64], "batch_size": 512}
+    learner = Embedding(data, validate({"embedding": settings}), torch.device("cpu"))
+    trainer = learner.trainer(Part((0,)), {})
+    trainer.rows, trainer.batches = torch.arange(ROWS), ROWS // 512
+    return rate(lambda: trainer.epoch(0))
+
+
+def our_autoencoder(data: Data, width: int) -> Callable[[], object]:
+    model, cells = (
+        Autoencoder(data.encoder.layout, [width] * 3, loss="manners"),
+        torch.tensor(data.cells),
+    )
+    schedule = Schedule(EPOCHS, 1024, 0.001)
+    trainer = Trainer(model, lambda batch: model.loss(cells[batch]), torch.arange(ROWS), schedule)
+    return lambda: trainer.epoch(0)
+
+
+def bare_autoencoder(data: Data, width: int) -> Callable[[], object]:
+    """No noise, plain MSE, inputs encoded beforehand."""
+    inputs = Autoencoder(data.encoder.layout, [1]).one_hot(torch.tensor(data.cells[:ROWS]))
+    sizes = pairwise([inputs.shape[1], width, width, width, inputs.shape[1]])
+    model = nn.Sequential(*[m for pair in sizes for m in (nn.Linear(*pair), nn.ReLU())][:-1])
+    optimizer = torch.optim.Adam(model.parameters(), fused=True)
+
+    def epoch() -> None:
+        for batch in inputs[torch.randperm(ROWS)].split(1024):
+            optimizer.zero_grad()
+            nn.functional.mse_loss(model(batch), batch).backward()
+            optimizer.step()
+
+    return epoch
+
+
+def peer(data: Data, layers: str, batch_size: int, supervised: bool) -> float:
+    """Its training epochs alone: no set-up, validation, checkpoints or progress bar."""
+    names, numeric = data.encoder.layout.names, data.encoder.layout.numeric
+    frame = pd.DataFrame(np.nan_to_num(data.cells[:ROWS], nan=-1), columns=names)
+    frame = frame.astype(dict.fromkeys(names[numeric:], str)).assign(y=data.y)
+    task = "classification" if supervised else "backbone"
+    network = CategoryEmbeddingModelConfig(task=task, layers=layers)
+    columns = DataConfig(["y"] if supervised else None, names[:numeric], names[numeric:])
+    columns.handle_unknown_categories = columns.handle_missing_values = supervised
+    stamps: list[float] = []
+    clock = LambdaCallback(on_train_epoch_end=lambda *_: stamps.append(time.perf_counter()))
+    with TemporaryDirectory() as folder:
+        model = TabularModel(
+            data_config=columns,
+            model_config=network
+            if supervised
+            else DenoisingAutoEncoderConfig(encoder_config=network, default_noise_probability=0.15),
+            optimizer_config=OptimizerConfig(),
+            trainer_config=TrainerConfig(
+                batch_size=batch_size,
+                max_epochs=EPOCHS + 1,
+                accelerator="cpu",
+                early_stopping=None,
+                checkpoints=None,
+                load_best=False,
+                progress_bar="none",
+                trainer_kwargs={
+                    "limit_val_batches": 0,
+                    "enable_model_summary": False,
+                    "default_root_dir": folder,
+                },
+            ),
+            verbose=False,
+            suppress_lightning_logger=True,
+        )
+        (model.fit if supervised else model.pretrain)(frame, frame[:1000], callbacks=[clock])
+    return ROWS / median(np.diff(stamps))
+
+
+def compare(work: str, name: str, ours: float, theirs: float) -> None:
+    row(work, f"{ours:,.0f}", name, f"{theirs:,.0f}", f"{ours / theirs:.2f}")
+
+
+def main() -> None:
+    warnings.simplefilter("ignore")
+    logging.disable(logging.WARNING)
+    data = demo(ROWS)
+    header("Work", "Rows a second", "Peer", "Its rows a second", "Ratio")
+    theirs = peer(data, "512-64", 512, supervised=True)
+    compare("Embedding net 512-64, batch 512", "pytorch-tabular", our_embedding(data), theirs)
+    ours, theirs = (
+        rate(our_autoencoder(data, 256)),
+        peer(data, "256-256-256", 1024, supervised=False),
+    )
+    compare("Autoencoder 3 x 256, batch 1,024", "pytorch-tabular", ours, theirs)
+    both = our_autoencoder(data, 1500), bare_autoencoder(data, 1500)
+    ours, theirs = ROWS / np.median([list(map(seconds, both)) for _ in range(EPOCHS)], axis=0)
+    compare("Autoencoder 3 x 1500, batch 1,024", "a bare torch loop", ours, theirs)
+
+    table = demo(595_212, 892_816).table
+    numbers = table.numbers[:, ["_bin" not in name for name in table.schema.numeric]]
+    ours, theirs = (
+        len(numbers) / median(seconds(partial(scaler.fit_transform, numbers)) for _ in range(3))
+        for scaler in (GaussRank(), QuantileTransformer(output_distribution="normal"))
+    )
+    work = f"GaussRank, {len(numbers):,} x {numbers.shape[1]}"
+    compare(work, "`QuantileTransformer`", ours, theirs)
+
+    command = partial(
+        subprocess.run,
+        [sys.executable, "-m", "swapstack", "--help"],
+        capture_output=True,
+        check=True,
+    )
+    print(f"\n`swapstack --help`: {median(seconds(command) for _ in range(9)):.2f} s")
+
+
+if __name__ == "__main__":
+    main()
