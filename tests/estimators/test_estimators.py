@@ -92,3 +92,10 @@ def test_the_autoencoders_features_carry_the_signal(loss):
 def test_a_misspelt_column_is_refused():
     with pytest.raises(ValueError, match="Did you mean 'colour'"):
         EmbeddingClassifier(["color"]).fit(*split())
+
+
+def test_levels_that_matter_only_together_are_learnt():
+    X = pd.DataFrame(np.random.default_rng(0).integers(10, size=(3000, 2)), columns=["a", "b"])
+    y = X.sum(axis=1) % 2
+    model = EmbeddingClassifier(["a", "b"], epochs=10).fit(X[:2000], y[:2000])
+    assert model.score(X[2000:], y[2000:]) > 0.95

@@ -56,7 +56,7 @@ class LightGBM(Learner):
         with progress.bar(self.sections[0], settings.rounds, unit="round") as bar:
             # The bags share one binning and grow in step, until their mean held-out loss is least.
             grown: dict[str, Any] = lgb.cv(
-                self.parameters(len(rows)) | {"seed": self.seed(part)},
+                self.parameters(y) | {"seed": self.seed(part)},
                 dataset,
                 settings.rounds,
                 folds=[(np.flatnonzero(trains), np.flatnonzero(stops)) for trains, stops in splits],
@@ -95,14 +95,16 @@ class LightGBM(Learner):
         ]
         return np.hstack([self.data.tree_features[rows], *statistics])
 
-    def parameters(self, rows: int) -> Parameters:
+    def parameters(self, y: np.ndarray) -> Parameters:
         settings, target = self.config.lightgbm, self.data.target
+        # Where one class is most of the rows, the others carry the evidence.
+        events = len(y) - (np.bincount(y).max() if target.classes else 0)
         return {
             "objective": target.objective,
             "num_class": target.outputs,
             "learning_rate": settings.learning_rate,
-            "num_leaves": max(2, settings.leaves or round(rows**0.3)),
-            "min_data_in_leaf": settings.leaf_rows or max(2, round(rows**0.5 / 12)),
+            "num_leaves": max(2, settings.leaves or max(4, round(events**0.5 / 7))),
+            "min_data_in_leaf": settings.leaf_rows or max(2, round(len(y) ** 0.5 / 12)),
             "feature_fraction": settings.feature_fraction,
             "bagging_fraction": settings.bagging_fraction,
             "bagging_freq": 1,

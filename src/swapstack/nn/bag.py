@@ -14,6 +14,7 @@ from swapstack.nn.train import Schedule, Trainer
 PREDICT_ROWS = 2048
 AVERAGED_EPOCHS = 1.7  # about how far back the moving average of the weights looks
 FADE = 0.9  # of the restraints, from each epoch to the next
+FEWEST_ROWS = 8000  # below this the penalty grows no more: it would flatten the deep path
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ class BagTrainer(Trainer):
 
     def before_epoch(self, epoch: int) -> None:
         self.noise.swap_rate.fill_(self.restraints.swap_rate * FADE**epoch)
-        penalty = self.restraints.l2 * FADE**epoch / len(self.rows)
+        penalty = self.restraints.l2 * FADE**epoch / max(len(self.rows), FEWEST_ROWS)
         self.optimizer.param_groups[0].update(decoupled_weight_decay=False, weight_decay=penalty)
 
     def batch_loss(self, rows: Tensor) -> Tensor:

@@ -46,8 +46,8 @@ class Embeddings(nn.Module):
                 outputs += [(column, size + i, width) for i in range(width)]
                 size += (count + 1) * width
         self.width = len(outputs)
-        # Starting small keeps a level that training never meets neutral.
-        self.weight = nn.Parameter(0.05 * torch.randn(members, size))
+        # From a smaller start, the penalty erases them before they find any interaction.
+        self.weight = nn.Parameter(0.3 * torch.randn(members, size))
 
         most = max(map(len, layout.edges), default=0)
         edges = torch.tensor([row + [torch.inf] * (most - len(row)) for row in layout.edges])
