@@ -52,6 +52,7 @@ class TreeSettings(Section):
     bins: Annotated[int, Field(ge=2, le=4095)] = 255
     l1: Penalty = 0.0
     l2: Penalty = 2.0
+    count_together: list[str] = []
 
 
 class StackSettings(Section):

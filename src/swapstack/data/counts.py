@@ -3,6 +3,7 @@
 import numpy as np
 
 from swapstack.config.settings import SLICES
+from swapstack.data.roles import matches
 from swapstack.data.table import Schema, Table
 
 MAX_TREE_LEVELS = 64  # rarer levels are pooled; counts and statistics still tell them apart
@@ -23,8 +24,8 @@ def tree_features(table: Table) -> np.ndarray:
     return features
 
 
-def tree_feature_names(schema: Schema, outputs: int) -> list[str]:
-    """The names of `tree_features`, then of the target statistics that each fold adds."""
+def tree_feature_names(schema: Schema, outputs: int, patterns: list[str]) -> list[str]:
+    """The names of `tree_features`, then of the statistics and counts that each fold adds."""
     counts = [f"count of {name}" for name in schema.levels]
     means = [f"target mean by {list(schema.levels)[i]}" for i in many_levelled(schema)]
     return [
@@ -33,7 +34,30 @@ def tree_feature_names(schema: Schema, outputs: int) -> list[str]:
         *counts,
         "missing cells",
         *np.repeat(means, outputs).tolist(),
+        *(f"count of {pattern} together" for pattern in patterns),
     ]
+
+
+def combinations(table: Table, pattern: str) -> np.ndarray:
+    """For each row, a 64-bit hash of its cells in the columns that match."""
+    keys = np.zeros(len(table), np.uint64)
+    for name, column in zip(table.schema.names, [*table.numbers.T, *table.codes.T], strict=True):
+        if matches(name, pattern):
+            bits = (
+                np.nan_to_num(column + np.float32(0), nan=np.inf).astype(np.float32).view(np.uint32)
+            )
+            keys = (keys ^ bits ^ keys >> 32) * np.uint64(0x9E3779B97F4A7C15)
+    return keys
+
+
+def count_of(keys: np.ndarray, known: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Each key's count, where `known` is sorted. A new key has stood once.
+
+    >>> count_of(np.array([9, 5, 3]), known=np.array([3, 7]), counts=np.array([2, 4])).tolist()
+    [1, 1, 2]
+    """
+    place = np.searchsorted(known, keys).clip(max=len(known) - 1)
+    return np.where(known[place] == keys, counts[place], 1)
 
 
 def many_levelled(schema: Schema) -> list[int]:

@@ -22,7 +22,7 @@ def listed_role(name: str, listed: Mapping[Role, Sequence[str]]) -> Role | None:
     'drop'
     """
     roles = sorted(listed, key=lambda role: role != "drop")
-    for same in (str.__eq__, lambda a, b: a.casefold() == b.casefold(), _matches):
+    for same in (str.__eq__, lambda a, b: a.casefold() == b.casefold(), matches):
         for role in roles:
             if any(same(name, entry) for entry in listed[role]):
                 return role
@@ -109,6 +109,6 @@ def named_like_code(name: str) -> bool:
     return bool(words) and words[-1].lower() in CODE_WORDS
 
 
-def _matches(name: str, pattern: str) -> bool:
+def matches(name: str, pattern: str) -> bool:
     # Only * is special: brackets and question marks turn up in real names.
     return fnmatchcase(name.casefold(), re.sub(r"([\[?])", r"[\1]", pattern.casefold()))

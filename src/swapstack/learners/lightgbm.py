@@ -1,5 +1,6 @@
 """LightGBM on raw columns, counts and target statistics."""
 
+from functools import cached_property
 from itertools import count
 from typing import Any, ClassVar
 
@@ -7,8 +8,9 @@ import lightgbm as lgb
 import numpy as np
 
 from swapstack import progress
-from swapstack.data.counts import many_levelled, target_statistics
+from swapstack.data.counts import combinations, count_of, many_levelled, target_statistics
 from swapstack.data.folds import UNSEEN
+from swapstack.data.roles import matches
 from swapstack.learners.base import Arrays, Learner, Part, held_out, trained_on
 from swapstack.nn.train import Checkpoint
 
@@ -19,6 +21,15 @@ Parameters = dict[str, Any]
 class LightGBM(Learner):
     sections: ClassVar[tuple[str, ...]] = ("lightgbm",)
     uses_device = False
+
+    @cached_property
+    def keys(self) -> list[np.ndarray]:
+        return [combinations(self.data.table, p) for p in self.config.lightgbm.count_together]
+
+    def check(self) -> None:
+        for pattern in self.config.lightgbm.count_together:
+            if not any(matches(name, pattern) for name in self.data.table.schema.names):
+                progress.say(f"lightgbm.count_together: no column in use matches {pattern!r}.")
 
     def fit(self, part: Part, given: Arrays, checkpoint: Checkpoint | None) -> Arrays:
         data, settings = self.data, self.config.lightgbm
@@ -31,6 +42,8 @@ class LightGBM(Learner):
         for i in many_levelled(data.table.schema):
             codes = data.table.codes[rows, i]
             model[f"statistics/{i}"] = target_statistics(codes, len(levels[i]), outcomes, slices)
+        for i, keys in enumerate(self.keys):
+            model[f"keys/{i}"], model[f"counts/{i}"] = np.unique(keys, return_counts=True)
 
         # Trees learn a regression target in standard units, so that penalties mean the same on all.
         centre = offset if data.target.task == "regression" else 0
@@ -93,7 +106,11 @@ class LightGBM(Learner):
             model[f"statistics/{i}"][slices, table.codes[rows, i]]
             for i in many_levelled(table.schema)
         ]
-        return np.hstack([self.data.tree_features[rows], *statistics])
+        counts = [
+            count_of(keys[rows], model[f"keys/{i}"], model[f"counts/{i}"])[:, None]
+            for i, keys in enumerate(self.keys)
+        ]
+        return np.hstack([self.data.tree_features[rows], *statistics, *counts], dtype=np.float32)
 
     def parameters(self, y: np.ndarray) -> Parameters:
         settings, target = self.config.lightgbm, self.data.target

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from swapstack.nn.head import Head
 from swapstack.nn.layout import Layout
 from swapstack.nn.members import Linear, mlp
 from swapstack.nn.wide import Wide
@@ -76,7 +77,7 @@ class EmbeddingNetwork(nn.Module):
     numbers -> fc_layers --+
                            +-> merge_layers -> output --+
     levels -> embeddings --+                            +-> score
-    all cells -> wide -> linear ------------------------+
+    all cells -> wide -> shallow -----------------------+
     """
 
     def __init__(
@@ -97,10 +98,10 @@ class EmbeddingNetwork(nn.Module):
         self.merge_layers = mlp(members, merge_sizes, dropout)
         self.output = Linear(members, merge_sizes[-1], outputs, gain=0.1)
         self.wide = Wide(layout)
-        self.linear = Linear(members, self.wide.width, outputs, gain=0)
+        self.shallow = Head(self.wide.width, outputs, members, [16], dropout)
 
     def forward(self, cells: Tensor) -> Tensor:
         values, embedded = cells[:, : self.numeric], self.embeddings(cells)
         numbers = self.fc_layers(torch.cat([values.nan_to_num(), values.isnan()], dim=1))
         joined = torch.cat([numbers.expand(len(embedded), -1, -1), embedded], dim=2)
-        return DEEP_GAIN * self.output(self.merge_layers(joined)) + self.linear(self.wide(cells))
+        return DEEP_GAIN * self.output(self.merge_layers(joined)) + self.shallow(self.wide(cells))

@@ -1,7 +1,7 @@
-"""The wide path: a linear model on levels and steps, beside a deep network.
+"""The wide inputs: one-hot levels, and steps along each number.
 
-Where the signal is weak, most of it is additive. The wide path learns that part with few weights,
-and leaves the deep network the rest.
+Where the signal is weak, most of it is additive. A shallow path on these inputs learns that part
+with few weights, and leaves a deep network the rest.
 """
 
 import torch

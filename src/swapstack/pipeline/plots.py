@@ -71,8 +71,8 @@ def learning_curves(results: Results) -> Markup:
         return image(plot, "Learning curves")
 
 
-def importance(dataset: Dataset, trees: list[Result]) -> Markup:
-    names = tree_feature_names(dataset.table.schema, dataset.target.outputs)
+def importance(dataset: Dataset, trees: list[Result], patterns: list[str]) -> Markup:
+    names = tree_feature_names(dataset.table.schema, dataset.target.outputs, patterns)
     gain = (
         pd.Series(np.mean([r.model["importance"] for r in trees], axis=0), names)
         .groupby(level=0)

@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from swapstack import files
+from swapstack.config.settings import Config
 from swapstack.data.dataset import Dataset
 from swapstack.pipeline import plots
 from swapstack.pipeline.crossval import Outcome, Results
@@ -16,7 +17,12 @@ TEMPLATE = Path(__file__).parent / "templates" / "report.html"
 
 
 def write_report(
-    folder: Path, dataset: Dataset, results: Results, outcome: Outcome, summary: Summary
+    folder: Path,
+    config: Config,
+    dataset: Dataset,
+    results: Results,
+    outcome: Outcome,
+    summary: Summary,
 ) -> None:
     target, validated = dataset.target, dataset.folds.fold >= 0
     y, oof = dataset.y[validated], {name: p[validated] for name, p in outcome.oof.items()}
@@ -25,6 +31,12 @@ def write_report(
     gain, margin = paired_gain(target, y, oof["blend"], oof[best])
     # Without the classes' own means, which every model gets right.
     centred = pd.DataFrame({name: (p - p.mean(0)).ravel() for name, p in oof.items()})
+
+    trees, autoencoders = results.get("lightgbm"), results.get("dae")
+    if target.task == "regression":
+        fit = plots.residuals(target, y, oof["blend"])
+    else:
+        fit = plots.gains(target, y, oof)
 
     page = render(
         TEMPLATE,
@@ -35,15 +47,9 @@ def write_report(
         gain=gain,
         margin=margin,
         correlations=centred.corr(),
-        fit=plots.residuals(target, y, oof["blend"])
-        if target.task == "regression"
-        else plots.gains(target, y, oof),
+        fit=fit,
         learning=plots.learning_curves(results),
-        importance=plots.importance(dataset, results["lightgbm"])
-        if "lightgbm" in results
-        else None,
-        reconstruction=plots.reconstruction(dataset.table, results["dae"][0])
-        if "dae" in results
-        else None,
+        importance=trees and plots.importance(dataset, trees, config.lightgbm.count_together),
+        reconstruction=autoencoders and plots.reconstruction(dataset.table, autoencoders[0]),
     )
     files.write(folder / "report.html", page)

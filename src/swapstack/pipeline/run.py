@@ -114,7 +114,7 @@ class Run:
             for path in (folder / "submission.csv", self.submission):
                 files.write_keeping(path, submission)
         files.write(folder / "summary.json", summary.model_dump_json(indent=2))
-        write_report(folder, dataset, results, outcome, summary)
+        write_report(folder, config, dataset, results, outcome, summary)
         print(f"{closing_table(summary)}\nReport: {folder / 'report.html'}")
         if submission:
             print(f"Submission: {self.submission}")
