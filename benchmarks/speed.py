@@ -1,6 +1,7 @@
 """Training speed against pytorch-tabular and a bare loop; GaussRank against scikit-learn.
 
-Both sides get the same demo rows, layers and batch size. A rate is that of the median epoch.
+Both sides get the same demo rows, layers and batch size. They take turns, an epoch each, and a
+rate is that of the median epoch.
 """
 
 import logging
@@ -33,22 +34,20 @@ from swapstack.learners.embedding import Embedding
 from swapstack.nn.autoencoder import Autoencoder
 from swapstack.nn.train import Schedule, Trainer
 
-EPOCHS, ROWS = 5, 20_480
+EPOCHS, ROWS = 7, 20_480
+Epoch = Callable[[], object]
 
 
-def rate(epoch: Callable[[], object]) -> float:
-    return ROWS / median(seconds(epoch) for _ in range(EPOCHS))
-
-
-def our_embedding(data: Data) -> float:
+def our_embedding(data: Data) -> Epoch:
     settings = {"bags": 1, "fc_layers": [], "merge_layers": [512, 64], "batch_size": 512}
+    settings["dropout"] = 0  # as in the peer
     learner = Embedding(data, validate({"embedding": settings}), torch.device("cpu"))
     trainer = learner.trainer(Part((0,)), {})
     trainer.rows, trainer.batches = torch.arange(ROWS), ROWS // 512
-    return rate(lambda: trainer.epoch(0))
+    return lambda: trainer.epoch(0)
 
 
-def our_autoencoder(data: Data, width: int) -> Callable[[], object]:
+def our_autoencoder(data: Data, width: int) -> Epoch:
     model, cells = (
         Autoencoder(data.encoder.layout, [width] * 3, loss="manners"),
         torch.tensor(data.cells),
@@ -58,7 +57,7 @@ def our_autoencoder(data: Data, width: int) -> Callable[[], object]:
     return lambda: trainer.epoch(0)
 
 
-def bare_autoencoder(data: Data, width: int) -> Callable[[], object]:
+def bare_autoencoder(data: Data, width: int) -> Epoch:
     """No noise, plain MSE, inputs encoded beforehand."""
     inputs = Autoencoder(data.encoder.layout, [1]).one_hot(torch.tensor(data.cells[:ROWS]))
     sizes = pairwise([inputs.shape[1], width, width, width, inputs.shape[1]])
@@ -74,8 +73,8 @@ def bare_autoencoder(data: Data, width: int) -> Callable[[], object]:
     return epoch
 
 
-def peer(data: Data, layers: str, batch_size: int, supervised: bool) -> float:
-    """Its training epochs alone: no set-up, validation, checkpoints or progress bar."""
+def race(ours: Epoch, data: Data, layers: str, batch_size: int, supervised: bool) -> np.ndarray:
+    """Our rate and pytorch-tabular's, without its set-up, validation, checkpoints or bar."""
     names, numeric = data.encoder.layout.names, data.encoder.layout.numeric
     frame = pd.DataFrame(np.nan_to_num(data.cells[:ROWS], nan=-1), columns=names)
     frame = frame.astype(dict.fromkeys(names[numeric:], str)).assign(y=data.y)
@@ -83,8 +82,13 @@ def peer(data: Data, layers: str, batch_size: int, supervised: bool) -> float:
     network = CategoryEmbeddingModelConfig(task=task, layers=layers)
     columns = DataConfig(["y"] if supervised else None, names[:numeric], names[numeric:])
     columns.handle_unknown_categories = columns.handle_missing_values = supervised
-    stamps: list[float] = []
-    clock = LambdaCallback(on_train_epoch_end=lambda *_: stamps.append(time.perf_counter()))
+    starts, times = [], []
+    clock = LambdaCallback(
+        on_train_epoch_start=lambda *_: starts.append(time.perf_counter()),
+        on_train_epoch_end=lambda *_: times.append(
+            (time.perf_counter() - starts[-1], seconds(ours))
+        ),
+    )
     with TemporaryDirectory() as folder:
         model = TabularModel(
             data_config=columns,
@@ -94,7 +98,7 @@ def peer(data: Data, layers: str, batch_size: int, supervised: bool) -> float:
             optimizer_config=OptimizerConfig(),
             trainer_config=TrainerConfig(
                 batch_size=batch_size,
-                max_epochs=EPOCHS + 1,
+                max_epochs=EPOCHS,
                 accelerator="cpu",
                 early_stopping=None,
                 checkpoints=None,
@@ -110,7 +114,7 @@ def peer(data: Data, layers: str, batch_size: int, supervised: bool) -> float:
             suppress_lightning_logger=True,
         )
         (model.fit if supervised else model.pretrain)(frame, frame[:1000], callbacks=[clock])
-    return ROWS / median(np.diff(stamps))
+    return ROWS / np.median(times, axis=0)[::-1]
 
 
 def compare(work: str, name: str, ours: float, theirs: float) -> None:
@@ -122,13 +126,10 @@ def main() -> None:
     logging.disable(logging.WARNING)
     data = demo(ROWS)
     header("Work", "Rows a second", "Peer", "Its rows a second", "Ratio")
-    theirs = peer(data, "512-64", 512, supervised=True)
-    compare("Embedding net 512-64, batch 512", "pytorch-tabular", our_embedding(data), theirs)
-    ours, theirs = (
-        rate(our_autoencoder(data, 256)),
-        peer(data, "256-256-256", 1024, supervised=False),
-    )
-    compare("Autoencoder 3 x 256, batch 1,024", "pytorch-tabular", ours, theirs)
+    rates = race(our_embedding(data), data, "512-64", 512, supervised=True)
+    compare("Embedding net 512-64, batch 512", "pytorch-tabular", *rates)
+    rates = race(our_autoencoder(data, 256), data, "256-256-256", 1024, supervised=False)
+    compare("Autoencoder 3 x 256, batch 1,024", "pytorch-tabular", *rates)
     both = our_autoencoder(data, 1500), bare_autoencoder(data, 1500)
     ours, theirs = ROWS / np.median([list(map(seconds, both)) for _ in range(EPOCHS)], axis=0)
     compare("Autoencoder 3 x 1500, batch 1,024", "a bare torch loop", ours, theirs)

@@ -3,13 +3,13 @@ import torch
 from torch import nn
 
 from swapstack.errors import RunError
-from swapstack.nn.members import Dropout, Linear
+from swapstack.nn.members import Linear, ReluDropout
 from swapstack.nn.train import Schedule, Trainer
 
 
 def trainer(rows=50, batch_size=16, scale=1.0, seen=None):
     torch.manual_seed(0)
-    x, model = torch.randn(rows, 3), nn.Sequential(Dropout(0.2), nn.Linear(3, 1))
+    x, model = torch.randn(rows, 3), nn.Sequential(nn.Dropout(0.2), nn.Linear(3, 1))
 
     def loss(batch):
         if seen is not None:
@@ -61,7 +61,7 @@ def test_a_nan_loss_stops_with_the_cure():
 
 def test_dropout_drops_its_share_and_keeps_the_mean():
     torch.manual_seed(0)
-    dropped = Dropout(0.25)(torch.ones(20_001, 8))
+    dropped = ReluDropout(0.25)(torch.ones(20_001, 8))
     assert (dropped == 0).float().mean(0).tolist() == pytest.approx([0.25] * 8, abs=0.01)
     assert dropped.max().item() == pytest.approx(4 / 3)
 

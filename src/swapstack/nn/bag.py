@@ -85,6 +85,7 @@ class BagTrainer(Trainer):
         self.bag = Bag(network, schedule.epochs, len(labels.scale)).to(cells.device)
         self.features, self.cells, self.labels = features, cells, labels
         self.restraints, self.noise = restraints, SwapNoise().to(cells.device)
+        self.pairs = list(zip(self.bag.average.parameters(), network.parameters(), strict=True))
         super().__init__(nn.ModuleList([features, self.bag]), self.batch_loss, rows, schedule)
 
     def before_epoch(self, epoch: int) -> None:
@@ -99,9 +100,7 @@ class BagTrainer(Trainer):
     @torch.no_grad()
     def after_step(self, step: int) -> None:
         share = 1 / min(step + 1, AVERAGED_EPOCHS * self.batches)
-        for average, live in zip(
-            self.bag.average.parameters(), self.bag.live.parameters(), strict=True
-        ):
+        for average, live in self.pairs:
             average.lerp_(live, share)
 
     @torch.no_grad()

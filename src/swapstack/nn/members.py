@@ -27,10 +27,11 @@ class Linear(nn.Module):
         return joined.unflatten(1, self.weight.shape[:2]).transpose(0, 1)
 
 
-class Dropout(nn.Module):
-    """Dropout with its rate in steps of 1/256.
+class ReluDropout(nn.Module):
+    """ReLU and dropout, with the rate in steps of 1/256.
 
-    On a processor `nn.Dropout` costs more than the layer before it. Here one draw serves 8 cells.
+    On a processor `nn.Dropout` costs more than the layer before it. Here one draw serves 8 cells,
+    and one gate does the work of both, forward and back.
     """
 
     def __init__(self, rate: float) -> None:
@@ -39,16 +40,17 @@ class Dropout(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         if not (self.training and self.dropped):
-            return x
+            return x.relu()
         draws = torch.empty(x.numel() // 8 + 1, dtype=torch.int64, device=x.device)
         byte = draws.random_(-(2**63), None).view(torch.uint8)[: x.numel()].view(x.shape)
         kept = byte.to(x.dtype).ge_(self.dropped)
-        return x * kept.mul_(256 / (256 - self.dropped))
+        gate = kept.mul_(x.detach()).gt_(0).mul_(256 / (256 - self.dropped))
+        return x * gate
 
 
 def mlp(members: int, sizes: Sequence[int], dropout: float) -> nn.Sequential:
     """A linear layer, ReLU and dropout from each size to the next."""
     layers = nn.Sequential()
     for inputs, outputs in pairwise(sizes):
-        layers.extend([Linear(members, inputs, outputs), nn.ReLU(), Dropout(dropout)])
+        layers.extend([Linear(members, inputs, outputs), ReluDropout(dropout)])
     return layers

@@ -40,5 +40,6 @@ class SwapNoise(nn.Module):
         swapped = torch.rand(cells.shape[:2], device=device) < self.swap_rate.to(device)
         # A step of 1 to rows - 1 around the batch reaches every row but the cell's own.
         step = torch.randint(1, rows, cells.shape[:2], device=device) * swapped
-        donor = (torch.arange(rows, device=device)[:, None] + step) % rows
-        return cells.gather(0, donor.view(*donor.shape, *[1] * (cells.ndim - 2)).expand_as(cells))
+        donor = step.add_(torch.arange(rows, device=device)[:, None])
+        donor = donor.view(*donor.shape, *[1] * (cells.ndim - 2)).expand_as(cells)
+        return torch.cat([cells, cells]).gather(0, donor)

@@ -1,0 +1,2 @@
+classification: 3
+ssl: 3
