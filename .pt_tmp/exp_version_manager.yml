@@ -1,2 +1,2 @@
-classification: 3
-ssl: 3
+classification: 4
+ssl: 4

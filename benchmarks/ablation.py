@@ -21,7 +21,7 @@ CHANGES = {
         "no test rows": ["dae.test_rows=false"],
         "an untrained autoencoder": ["dae.epochs=1", "dae.learning_rate=1e-12"],
     },
-    "blend": {"mean": ["blend.method=mean"], "rank mean": ["blend.method=rank"]},
+    "blend": {"weights": ["blend.method=weights"], "rank mean": ["blend.method=rank"]},
 }
 
 

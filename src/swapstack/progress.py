@@ -14,7 +14,9 @@ def bar(label: str, total: int, done: int = 0, unit: str = "epoch") -> tqdm:
     """A bar for long work. In a log, where nothing is redrawn, it is one line every 30 seconds."""
     if sys.stderr.isatty():
         return tqdm(desc=label, total=total, initial=done, unit=unit, leave=False, delay=0.5)
-    return _LogLines(desc=label, total=total, initial=done, unit=unit, delay=30, mininterval=30)
+    return _LogLines(
+        desc=label, total=total, initial=done, unit=unit, delay=30, mininterval=30, miniters=1
+    )
 
 
 class _LogLines(tqdm):

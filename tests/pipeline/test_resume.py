@@ -7,8 +7,11 @@ import time
 from pathlib import Path
 
 import pytest
+import torch
 from tables import TINY, competition, run, write
 
+from swapstack import files
+from swapstack.pipeline import stages, store
 from swapstack.pipeline.store import locked
 
 
@@ -70,6 +73,19 @@ def test_only_what_a_change_touches_is_trained_again():
     assert retrained() == {*supervised, "dae"}
 
 
+def test_code_that_is_edited_during_a_run_counts_from_the_next(monkeypatch):
+    competition()
+    source, save = Path("package/nn/train.py"), store.save_result
+    files.write(source, "before")
+    monkeypatch.setattr(store, "PACKAGE", Path("package"))
+    monkeypatch.setattr(
+        stages, "save_result", lambda *part: (save(*part), source.write_text("after"))
+    )
+    assert run() == 0
+    assert "embedding" in retrained()
+    assert retrained() == set()
+
+
 def test_a_different_submission_keeps_the_earlier_one(capsys):
     competition()
     only = ["--set", "learners=['lightgbm']"]
@@ -101,6 +117,19 @@ def test_a_full_disk_keeps_what_was_finished(monkeypatch, capsys):
         assert run() == 1
     assert "No space left on device" in capsys.readouterr().err
     assert len(list(Path("run/models").iterdir())) == 4
+    assert "lightgbm" not in retrained()
+
+
+def test_a_card_that_runs_out_of_memory_keeps_what_was_finished(monkeypatch, capsys):
+    competition()
+
+    def allocate(*args, **kwargs):
+        raise torch.OutOfMemoryError
+
+    with monkeypatch.context() as patch:
+        patch.setattr(torch.optim, "Adam", allocate)
+        assert run() == 1
+    assert "embedding ran out of memory" in capsys.readouterr().err
     assert "lightgbm" not in retrained()
 
 

@@ -120,7 +120,7 @@ class LightGBM(Learner):
             "objective": target.objective,
             "num_class": target.outputs,
             "learning_rate": settings.learning_rate,
-            "num_leaves": max(2, settings.leaves or max(4, round(events**0.5 / 7))),
+            "num_leaves": max(2, settings.leaves or max(8, round(events**0.5 / 7))),
             "min_data_in_leaf": settings.leaf_rows or max(2, round(len(y) ** 0.5 / 12)),
             "feature_fraction": settings.feature_fraction,
             "bagging_fraction": settings.bagging_fraction,

@@ -60,6 +60,7 @@ class Names:
         self.config, table = config, data.table
         self.rows = digest(table.numbers, table.codes, table.schema.model_dump(), len(data.y))
         self.labels = digest(data.y, data.slices, data.target.objective, data.target.outputs)
+        self.code = {name: _code(name) for name in LEARNERS}  # now: it may be edited as we train
 
     def __call__(self, name: str, part: Part) -> str:
         return f"{name}-{digest(self.causes(name, part.variant), asdict(part))}.safetensors"
@@ -69,7 +70,7 @@ class Names:
         if variant is not None:  # adding an autoencoder leaves the others as they are
             settings["dae"] = self.config.dae.each()[variant].model_dump()
         causes = [self.rows, self.labels if learner.supervised else "", self.config.seed]
-        causes += [_code(name), *(settings[section] for section in learner.sections)]
+        causes += [self.code[name], *(settings[section] for section in learner.sections)]
         if learner.needs:
             causes += self.causes(learner.needs, variant if learner.by_autoencoder else None)
         return list(causes)

@@ -12,7 +12,7 @@ import torch
 from joblib.externals.loky import ProcessPoolExecutor
 
 from swapstack.config.settings import Config
-from swapstack.errors import InputError
+from swapstack.errors import InputError, RunError
 from swapstack.learners import LEARNERS
 from swapstack.learners.base import Arrays, Data, Part, Result
 from swapstack.nn.device import devices
@@ -37,8 +37,14 @@ def work(job: Job, data: Data, config: Config, device: str) -> Result:
     with _one_at_a_time:
         start = time.perf_counter()
         learner = LEARNERS[job.name](data, config, devices(device)[0])
-        model = learner.fit(job.part, job.given, job.checkpoint)
-        scores = learner.predict(job.part, job.given, model)
+        try:
+            model = learner.fit(job.part, job.given, job.checkpoint)
+            scores = learner.predict(job.part, job.given, model)
+        except (MemoryError, torch.OutOfMemoryError):
+            raise RunError(
+                f"{job.name} ran out of memory on {learner.device}. Make its batch_size, layers "
+                "or bags smaller. What was finished is kept."
+            ) from None
         return Result(job.part, model, scores, time.perf_counter() - start)
 
 
