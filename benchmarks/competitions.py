@@ -1,10 +1,10 @@
 """`init` and `standard` against default LightGBM and CatBoost, on the same rows and folds.
 
 The peers get the columns that `init` keeps, as they stand in the file, and free text or compound
-codes as categories. Usage: competitions.py DATA_FOLDER [NAME ...]
+codes as categories.
 """
 
-import sys
+from argparse import ArgumentParser
 from pathlib import Path
 
 import catboost
@@ -35,7 +35,7 @@ def plain_columns(config: Config, dataset: Dataset) -> pd.DataFrame:
     return frame.set_axis(range(len(roles)), axis=1)
 
 
-def peer_oof(library: str, frame: pd.DataFrame, dataset: Dataset) -> np.ndarray:
+def peer_oof(library: str, frame: pd.DataFrame, dataset: Dataset, folds: int) -> np.ndarray:
     regression, fold = dataset.target.task == "regression", dataset.folds.fold
     if library == "LightGBM":
         model = (lightgbm.LGBMRegressor if regression else lightgbm.LGBMClassifier)(verbose=-1)
@@ -44,30 +44,35 @@ def peer_oof(library: str, frame: pd.DataFrame, dataset: Dataset) -> np.ndarray:
         levels = list(frame.select_dtypes("category"))
         model = kind(cat_features=levels, verbose=False, allow_writing_files=False)
     oof = np.empty((len(frame), dataset.target.outputs))
-    for k in np.unique(fold):
+    for k in range(folds):
         model.fit(frame[fold != k], dataset.y[fold != k])
         predicted = (model.predict if regression else model.predict_proba)(frame[fold == k])
         oof[fold == k] = predicted.reshape(len(predicted), -1)[:, -oof.shape[1] :]
-    return oof
+    return oof[fold < folds]
 
 
-def compare(folder: Path) -> None:
+def compare(folder: Path, folds: int) -> None:
     name, file = folder.name, RUNS / f"{folder.name}.toml"
     swapstack("init", folder, "--competition", file, *INIT.get(name, []))
     config = load(Options(competition=file))
     dataset = load_dataset(config)
-    target, y, frame = dataset.target, dataset.y, plain_columns(config, dataset)
+    target, frame, rows = dataset.target, plain_columns(config, dataset), dataset.folds.fold < folds
     ours = target.from_user(run(name, "--competition", file)[target.columns("blend")].to_numpy())
-    cells = []
+    y, ours, cells = dataset.y[rows], ours[rows], []
     for library in ("LightGBM", "CatBoost"):
-        if not (kept := RUNS / f"{name}-{library}.npy").exists():  # CatBoost takes many minutes
-            np.save(kept, peer_oof(library, frame, dataset))
+        if not (kept := RUNS / f"{name}-{library}-{folds}.npy").exists():  # CatBoost is slow
+            np.save(kept, peer_oof(library, frame, dataset, folds))
         gain, margin = paired_gain(target, y, ours, theirs := np.load(kept))
         cells += [f"{score(target, y, theirs):.4f}", f"{gain:+.4f} ± {margin:.4f}"]
     row(name, config.metric, f"{score(target, y, ours):.4f}", *cells)
 
 
 if __name__ == "__main__":
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="holds a folder for each competition")
+    parser.add_argument("names", nargs="*", default=list(INIT))
+    parser.add_argument("--folds", type=int, default=5, help="compare on the first few alone")
+    args = parser.parse_args()
     header("Data", "Metric", "Blend", "LightGBM", "Our gain", "CatBoost", "Our gain")
-    for name in sys.argv[2:] or INIT:
-        compare(Path(sys.argv[1], name))
+    for name in args.names:
+        compare(args.data / name, args.folds)

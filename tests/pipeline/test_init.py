@@ -131,3 +131,18 @@ def test_real_competitions_load_as_they_are(real_data, name, expected):
     found = inferred(folder=real_data / name)
     dataset = load_dataset(load(Options(competition=Path("found.toml"))))
     assert (found["id"], found["target"], found["task"], len(dataset.y)) == expected
+
+
+@pytest.mark.parametrize("form", ["{}-", "({})", "${}", "{}%"])
+def test_decorated_numbers_never_become_levels(form, capsys):
+    train = rows(100)
+    write(train.assign(size=[form.format(-x) if x < 0 else x for x in train["size"]]))
+    assert main(["init", "input"]) == 2
+    assert repr(form.format(-train["size"][train["size"] < 0].iloc[0])) in capsys.readouterr().err
+
+
+def test_an_accent_is_one_level_however_it_is_encoded():
+    write(rows(100).assign(colour=["caf\u00e9", "cafe\u0301", "tea", "tea"] * 25))
+    inferred()
+    schema = load_dataset(load(Options(competition=Path("found.toml")))).table.schema
+    assert schema.counts["colour"] == [50, 50]

@@ -84,10 +84,11 @@ def _text_role(present: pd.Series, distinct: int) -> tuple[Role, str]:
     texts = pd.Series(present.unique()[:2000], dtype=object).astype(str)
     if derive.looks_like_dates(texts):
         return "date", ""
-    if texts.str.fullmatch(r"\(?-?[$€£¥]? ?-?\d[\d.,]* ?[$€£¥%]?\)?").all() and distinct > 12:
+    if texts.str.fullmatch(r"\(?-?[$€£¥]? ?-?\d[\d.,]* ?[$€£¥%-]?\)?").all() and distinct > 12:
+        example = present[values.numbers_and_words(present)[1]].iloc[0]
         raise InputError(
             f"{values.where(present)} holds numbers with a unit or in mixed forms, such as "
-            f"{texts.iloc[0]!r}. Save them as plain numbers, or list the column in "
+            f"{example!r}. Save them as plain numbers, or list the column in "
             "`columns.categorical`."
         )
     if distinct > max(100, len(present) / 20):

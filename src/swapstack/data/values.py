@@ -1,6 +1,7 @@
 """What a cell means: a number, a level, or nothing. The work is done once per distinct value."""
 
 from collections.abc import Mapping, Sequence
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -133,7 +134,7 @@ def where(column: pd.Series) -> str:
 def _level(text: str, value: float) -> str:
     if abs(value) < 2**53:  # beyond that, two codes could round to one float
         return str(int(value)) if value.is_integer() else repr(value)
-    return text.capitalize() if text.lower() in ("true", "false") else text
+    return text.capitalize() if text.lower() in ("true", "false") else normalize("NFC", text)
 
 
 def _distinct(column: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
