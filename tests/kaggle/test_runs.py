@@ -22,6 +22,18 @@ def test_lists_what_differs_and_no_more(kaggle, swapstack, make_run, write):
     assert kaggle.calls == []
 
 
+def test_runs_are_compared_with_those_on_the_same_data(swapstack, write):
+    write("runs/a/config.toml", 'input = "/data/sales"\ntarget = "sold"\nseed = 1')
+    write("runs/b/config.toml", 'input = "/data/sales"\ntarget = "sold"\nseed = 2')
+    write("runs/c/config.toml", 'input = "/data/cover"\ntarget = "kind"\nseed = 3')
+    rows = table(swapstack("runs").said)
+    assert [rows[name][-1] for name in "abc"] == [
+        "input=sales seed=1",
+        "input=sales seed=2",
+        "input=cover",
+    ]
+
+
 def test_scores_come_from_kaggle_and_belong_to_one_file(kaggle, swapstack, make_run):
     make_run()
     swapstack("submit", "--again", "--wait=0")

@@ -96,4 +96,8 @@ def test_a_folds_file_must_cover_every_row(refused):
 def test_blending_needs_a_trained_learner(capsys):
     competition()
     assert main(["blend"]) == 2
-    assert "swapstack train" in capsys.readouterr().err
+    assert "There is no run in runs/standard" in capsys.readouterr().err
+    assert not Path("runs").exists()
+    Path("empty").mkdir()
+    assert main(["blend", "--output", "empty"]) == 2
+    assert "no learner trained" in capsys.readouterr().err

@@ -61,8 +61,9 @@ def load_dataset(config: Config) -> Dataset:
 def find(config: Config, name: str) -> Source:
     if source := locate(Path(config.input), name):
         return source
+    what = f"{name} in" if Path(config.input).exists() else "folder"
     raise InputError(
-        f"There is no {name} in {config.input}. Fetch the competition's files with `swapstack "
+        f"There is no {what} {config.input}. Fetch the competition's files with `swapstack "
         "download`, point --input at them, or try generated data with --demo. For another "
         "competition, run `swapstack init` first."
     )

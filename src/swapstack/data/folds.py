@@ -32,9 +32,13 @@ class Folds:
         return len(self.slices)
 
     @property
+    def in_time(self) -> bool:
+        return len(self) > len(self.names)
+
+    @property
     def final(self) -> list[int]:
         """The fits whose mean predicts new rows."""
-        return list(range(len(self.names), len(self))) or list(range(len(self)))
+        return [len(self) - 1] if self.in_time else list(range(len(self)))
 
 
 def make_folds(train: pd.DataFrame, ids: pd.Index, y: np.ndarray, config: Config) -> Folds:

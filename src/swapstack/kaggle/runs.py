@@ -49,20 +49,19 @@ def _scores(folder: Path) -> list[str]:
 
 
 def _differences(settings: list[Layer]) -> list[str]:
-    """For each run, the settings that not all runs share, less those that its preset implies."""
-    inputs = {run.get("input") for run in settings if not run.get("demo")}
+    """For each run, what sets it apart from others on its data, less what its preset implies."""
+    data = [None if run.get("demo") else run.get("input") for run in settings]
     texts = []
-    for run in settings:
-        implied = _preset(str(run.get("preset"))) | {"preset": None, "demo": run.get("demo")}
-        if run.get("demo") or len(inputs) == 1:  # each demo has a folder of its own
-            implied["input"] = run.get("input")
-        texts.append(
-            " ".join(
-                f"{key}={value}"
-                for key, value in run.items()
-                if value != implied.get(key) and any(other.get(key) != value for other in settings)
-            )
-        )
+    for run, own in zip(settings, data, strict=True):
+        alike = [other for other, theirs in zip(settings, data, strict=True) if theirs == own]
+        implied = _preset(str(run.get("preset"))) | {"input": run.get("input")}
+        shown = {"input": Path(own).name} if own and len(set(data) - {None}) > 1 else {}
+        if any(other.get("preset") != run.get("preset") for other in settings):
+            shown["preset"] = str(run.get("preset"))
+        for key, value in run.items():
+            if value != implied.get(key) and any(other.get(key) != value for other in alike):
+                shown[key] = value
+        texts.append(" ".join(f"{key}={value}" for key, value in shown.items()))
     return texts
 
 

@@ -48,7 +48,8 @@ def cross_validate(
     """Each fold fits its own blend, on its training rows as the bags that held them out saw them.
 
     Fitting on the other folds' out-of-fold predictions would be usual, but those come from models
-    that learnt from this fold's labels.
+    that learnt from this fold's labels. Not so in time, where the earlier folds' predictions are
+    clean, and alone show how well each model reaches into the future.
     """
     start, target, folds, rows = time.perf_counter(), dataset.target, dataset.folds, len(dataset.y)
     names, blends = [*learners, *outside, "blend"], {}
@@ -56,10 +57,9 @@ def cross_validate(
     test = np.zeros((len(names), len(dataset.test_ids), target.outputs))
     for k in range(len(folds)):
         models = fold_predictions(target, results, learners, outside, k)
-        inner = np.flatnonzero(
-            (folds.slices[k] != UNSEEN) & ~np.isnan(models[:, :rows]).any((0, 2))
-        )
-        blends[k] = Blend.fit(models[:, inner], dataset.y[inner], target, settings)
+        trial = oof[:-1] if folds.in_time and k else models[:, :rows]
+        inner = np.flatnonzero((folds.slices[k] != UNSEEN) & ~np.isnan(trial).any((0, 2)))
+        blends[k] = Blend.fit(trial[:, inner], dataset.y[inner], target, settings)
         models = np.concatenate([models, blends[k](models)[None]])
         oof[:, folds.fold == k] = models[:, np.flatnonzero(folds.fold == k)]
         if k in folds.final:

@@ -30,7 +30,13 @@ def predict(file: Path, options: Options) -> None:
     config = validate(merge(model.config.model_dump() | {"device": "auto"}, options.layer()))
     frame = read_rows(file, config, model.header)
     ids = row_ids(frame, config.id, model.form.first_row)
-    outside = read_outside(config, model.target, ids[:0], ids)
+    try:
+        outside = read_outside(config, model.target, ids[:0], ids)
+    except InputError as error:
+        raise InputError(
+            f"{error}\nThis run blends outside predictions, so it needs them for these rows too: "
+            "--set blend.outside.NAME.test=FILE"
+        ) from None
     table = model.columns.table([features(frame, config, model.feature_code)])
     slices = np.full((model.fits, len(table)), UNSEEN, np.int8)
     data = Data(table, Encoder.from_json(model.encoder), model.target, np.empty(0), slices)
@@ -47,8 +53,7 @@ def predict(file: Path, options: Options) -> None:
     blended = np.zeros((len(table), model.target.outputs))
     for k, arrays in model.blends.items():
         blend = Blend(**{name: np.array(array) for name, array in arrays.items()})
-        blended += blend(fold_predictions(model.target, results, model.learners, outside, k)) / len(
-            model.blends
-        )
+        predictions = fold_predictions(model.target, results, model.learners, outside, k)
+        blended += blend(predictions) / len(model.blends)
     files.write_keeping(options.submission, to_csv(model.form.fill(ids, blended, model.target)))
     print(f"Predictions for {len(ids):,} rows: {options.submission}")

@@ -43,12 +43,18 @@ def train(name: str, options: Options) -> None:
         job.train([name])
         if learners := job.finished():
             job.finish(learners, submit=False)
+            say(f"For a submission with these scores: swapstack blend --output {job.folder}")
         else:
             files.write(job.folder / "config.toml", to_toml(job.config))
 
 
 def blend(options: Options) -> None:
     """Blend the learners that are trained, and write the submission."""
+    if not (folder := run_folder(options, load(options))).is_dir():
+        raise InputError(
+            f"There is no run in {folder}. Name one with --output (`swapstack runs` lists them), "
+            "or start one with `swapstack train NAME`."
+        )
     with _opened(_continued(options)) as job:
         if not (learners := job.finished()):
             raise InputError(
@@ -91,7 +97,10 @@ class Run:
         self.stages.train(names)
 
     def finished(self) -> list[str]:
-        return [name for name in self.config.learners if self.stages.finished(name)]
+        names = [name for name in self.config.learners if self.stages.finished(name)]
+        if names and (rest := [name for name in self.config.learners if name not in names]):
+            say(f"Not in the blend until trained with these settings: {', '.join(rest)}.")
+        return names
 
     def finish(self, learners: Sequence[str], submit: bool) -> None:
         """Score and blend these learners, and write the run folder."""
