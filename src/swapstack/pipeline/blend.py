@@ -1,5 +1,6 @@
 """Blend predictions `(models, rows, outputs)` by mean, rank mean or regularised weights."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -19,11 +20,16 @@ class Blend:
 
     @classmethod
     def fit(
-        cls, predictions: np.ndarray, y: np.ndarray, target: Target, settings: BlendSettings
+        cls,
+        predictions: np.ndarray,
+        y: np.ndarray,
+        target: Target,
+        settings: BlendSettings,
+        least: Sequence[float] = (),
     ) -> Self:
         weights, quantiles = np.full(len(predictions), 1 / len(predictions)), np.empty(0)
         if settings.method == "weights":
-            weights = fit_weights(predictions, y, target, settings.shrinkage)
+            weights = fit_weights(predictions, y, target, settings.shrinkage, least)
         if settings.method == "rank":
             # Ranking against stored quantiles gives a row one answer, whatever rows come with it.
             levels = np.linspace(0, 1, RANK_KNOTS)
@@ -41,12 +47,16 @@ class Blend:
 
 
 def fit_weights(
-    predictions: np.ndarray, y: np.ndarray, target: Target, shrinkage: float
+    predictions: np.ndarray,
+    y: np.ndarray,
+    target: Target,
+    shrinkage: float,
+    least: Sequence[float] = (),
 ) -> np.ndarray:
     """The likeliest weights that sum to 1, under a prior that they are equal.
 
     The prior's pull is fixed and the evidence grows with the rows, so weights stay near equal
-    unless the rows show that one model is better.
+    unless the rows show that one model is better. `least` gives each a floor.
     """
     equal = np.full(len(predictions), 1 / len(predictions))
     if target.task == "regression":
@@ -69,7 +79,7 @@ def fit_weights(
         lambda weights: (cost(weights) - start) / scale,
         equal,
         method="SLSQP",
-        bounds=[(0, 1)] * len(equal),
+        bounds=[(low, 1) for low in least or [0] * len(equal)],
         constraints={"type": "eq", "fun": lambda weights: weights.sum() - 1},
     ).x.clip(0)
     return weights / weights.sum()

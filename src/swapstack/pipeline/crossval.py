@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -57,9 +58,16 @@ def cross_validate(
     test = np.zeros((len(names), len(dataset.test_ids), target.outputs))
     for k in range(len(folds)):
         models = fold_predictions(target, results, learners, outside, k)
-        trial = oof[:-1] if folds.in_time and k else models[:, :rows]
+        by_slices = not (folds.in_time and k)
+        trial = models[:, :rows] if by_slices else oof[:-1]
         inner = np.flatnonzero((folds.slices[k] != UNSEEN) & ~np.isnan(trial).any((0, 2)))
-        blends[k] = Blend.fit(trial[:, inner], dataset.y[inner], target, settings)
+        fit = partial(Blend.fit, trial[:, inner], dataset.y[inner], target, settings)
+        blends[k] = fit()
+        if by_slices and {"lightgbm", "dae_lightgbm"} <= set(learners):
+            # Slices underrate the stack: its trees learn to undo what dae_net took from the very
+            # slice that judges them. So it gets at least the weight that the plain trees earned.
+            earned = blends[k].weights[names.index("lightgbm")]
+            blends[k] = fit([earned * (name == "dae_lightgbm") for name in names[:-1]])
         models = np.concatenate([models, blends[k](models)[None]])
         oof[:, folds.fold == k] = models[:, np.flatnonzero(folds.fold == k)]
         if k in folds.final:
