@@ -71,6 +71,7 @@ def test_bad_files(refused, name, damage, message):
         ("device=cuda:99", "no device 'cuda:99'"),
         ("dae.hidden=[1000000, 1000000]", "The largest stage is dae"),
         ("memory_gb=0.0001", "GB of memory"),
+        ("memory_gb=0.00001", "only to read the files"),
         ("seed", "KEY=VALUE"),
     ],
 )
@@ -85,6 +86,10 @@ def test_absent_files_say_how_to_get_them(refused):
 
 def test_the_demo_does_not_stand_in_for_files(refused):
     refused("either --demo or --input", "--demo", "--input", "input")
+
+
+def test_a_demo_too_large_for_memory_is_not_begun(refused):
+    refused("Lower demo_train_rows", "--demo", "--set", "demo_train_rows=10_000_000_000")
 
 
 def test_a_folds_file_must_cover_every_row(refused):

@@ -19,6 +19,7 @@ from swapstack.errors import InputError
 from swapstack.learners import LEARNERS
 from swapstack.learners.base import Data
 from swapstack.pipeline.crossval import Outcome, cross_validate
+from swapstack.pipeline.memory import check_demo, check_files
 from swapstack.pipeline.metrics import gini
 from swapstack.pipeline.model import Model
 from swapstack.pipeline.outside import read_outside
@@ -74,6 +75,7 @@ class Run:
         if self.submission.is_dir():
             raise InputError(f"--submission names a file, but {self.submission} is a folder.")
         with_needs(config.learners)
+        check_files(config)
         self.dataset = dataset = load_dataset(config)
         self.sample = read_sample(config, dataset.target, dataset.test_ids)
         self.outside = read_outside(config, dataset.target, dataset.train_ids, dataset.test_ids)
@@ -139,6 +141,7 @@ def _opened(options: Options) -> Iterator[Run]:
     folder = run_folder(options, config)
     with ExitStack() as stack:
         if config.demo:
+            check_demo(config)
             stack.enter_context(locked(folder))
             config.input = str(folder.resolve() / "demo-input")
             y, risk = write_demo(Path(config.input), config.demo_train_rows, config.demo_test_rows)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import psutil
 import torch
 
 from swapstack.config.settings import Config
@@ -11,6 +10,7 @@ from swapstack.errors import InputError, suggest
 from swapstack.learners import LEARNERS
 from swapstack.learners.base import Data, Part, Result
 from swapstack.nn.device import devices
+from swapstack.pipeline.memory import require_memory
 from swapstack.pipeline.store import CheckpointFile, Names, load_result, save_result
 from swapstack.pipeline.workers import Job, workers
 from swapstack.progress import say
@@ -60,13 +60,11 @@ class Stages:
         table = data.table.numbers.nbytes + data.table.codes.nbytes
         scores = data.slices.size * data.target.outputs * 4 * (len(names) + 4)
         largest = max(names, key=lambda name: self.learners[name].memory())
-        needed = (4 * table + scores + self.learners[largest].memory()) / 1e9
-        if needed > (free := config.memory_gb or psutil.virtual_memory().available / 1e9):
-            raise InputError(
-                f"This run needs about {needed:.2f} GB of memory, and has {free:.2f} GB. The "
-                f"largest stage is {largest}: make the layers or bags in its settings smaller, "
-                "lower folds.count, or drop columns. To try anyway, raise memory_gb."
-            )
+        cure = (
+            f"The largest stage is {largest}: make the layers or bags in its settings smaller, "
+            "lower folds.count, or drop columns."
+        )
+        require_memory(4 * table + scores + self.learners[largest].memory(), config, cure)
 
     def train(self, names: Sequence[str]) -> None:
         with workers(self.data, self.config) as run:
