@@ -72,6 +72,12 @@ def run_folder(options: Options, config: Config) -> Path:
     return options.output or Path("runs", name)
 
 
+def submission_file(folder: Path, demo: bool) -> Path:
+    """Where a run's submission goes by default. A demo's says so in its name."""
+    name = folder.resolve().name
+    return Path("submissions", f"demo-{name}.csv" if demo and "demo" not in name else f"{name}.csv")
+
+
 def validate(layer: Layer) -> Config:
     try:
         return Config(**layer)

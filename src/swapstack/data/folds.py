@@ -47,9 +47,7 @@ def make_folds(train: pd.DataFrame, ids: pd.Index, y: np.ndarray, config: Config
     # Rows of one unit stay together, in slices as in folds. Slices never look at the labels.
     units = np.arange(len(y))
     if settings.by:
-        column = require(train, settings.by, "Correct the setting folds.by.")
-        if column.isna().any():
-            raise InputError(f"{values.where(column)} has empty cells, so it cannot make folds.")
+        column = fold_column(train, settings.by)
     if settings.kind == "group":
         units = pd.factorize(column)[0]
     shuffled = random.permutation(units.max() + 1)[units]
@@ -75,6 +73,16 @@ def make_folds(train: pd.DataFrame, ids: pd.Index, y: np.ndarray, config: Config
         if row.max() + 1 < SLICES:
             raise InputError(f"Fold {k} has under {SLICES} rows or groups to train on: too few.")
     return Folds(fold, slices, names)
+
+
+def fold_column(frame: pd.DataFrame, name: str) -> pd.Series:
+    """The column that `folds.by` names."""
+    column = require(frame, name, "Correct the setting folds.by.")
+    if column.isna().any():
+        raise InputError(
+            f"{values.where(column)} has empty cells. Give each row its group or time."
+        )
+    return column
 
 
 def _read_folds(path: Path, ids: pd.Index) -> tuple[np.ndarray, list[str]]:

@@ -8,7 +8,7 @@ from pathlib import Path
 import tomlkit
 
 from swapstack import files
-from swapstack.config.load import Options, load, merge, read_toml
+from swapstack.config.load import Options, load, merge, read_toml, submission_file
 from swapstack.errors import InputError, RunError
 from swapstack.kaggle import client
 from swapstack.kaggle.notebook import paths
@@ -42,11 +42,10 @@ def pull(notebook: str | None, output: Path | None, seconds: float) -> None:
             )
         _bring(found[0], folder)
 
-    summary, name = read_summary(folder), folder.resolve().name
+    summary = read_summary(folder)
     print(f"Pulled into {folder}: {summary.describe()}")
     if summary.submission_sha256:
-        marked = "demo-" if summary.demo and "demo" not in name else ""
-        submission = Path("submissions", f"{marked}{name}.csv")
+        submission = submission_file(folder, summary.demo)
         files.write_keeping(submission, (folder / "submission.csv").read_bytes())
         print(f"Submission: {submission}")
 

@@ -87,12 +87,15 @@ class LightGBM(Learner):
     def predict(self, part: Part, given: Arrays, model: Arrays) -> np.ndarray:
         votes = ~trained_on(self.data.slices[part.folds[0]], self.config.lightgbm.bags)
         total = np.zeros((len(self.data.table), self.data.target.outputs))
-        for bag, voters in enumerate(map(np.flatnonzero, votes)):
-            booster = lgb.Booster(model_str=model[f"trees/{bag}"].tobytes().decode())
-            for rows in np.array_split(voters, len(voters) // PREDICT_ROWS + 1):
-                raw = booster.predict(self.features(part, model, rows), raw_score=True)
-                total[rows] += self.start(given, model, rows)
-                total[rows] += model["scale"] * np.reshape(raw, (len(rows), -1))
+        texts = (model[f"trees/{bag}"].tobytes().decode() for bag in range(len(votes)))
+        boosters = [lgb.Booster(model_str=text) for text in texts]
+        for batch in np.array_split(np.arange(len(total)), len(total) // PREDICT_ROWS + 1):
+            features = self.features(part, model, batch)
+            for booster, voting in zip(boosters, votes[:, batch], strict=True):
+                if len(rows := batch[voting]):
+                    raw = booster.predict(features[voting], raw_score=True)
+                    total[rows] += self.start(given, model, rows)
+                    total[rows] += model["scale"] * np.reshape(raw, (len(rows), -1))
         with np.errstate(invalid="ignore"):  # NaN where no bag held the row out
             return (total / votes.sum(0)[:, None])[None].astype(np.float32)
 

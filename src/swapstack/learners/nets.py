@@ -43,9 +43,8 @@ class BaggedNet(Learner):
         )
         rows = self.tensor(np.flatnonzero((slices != UNSEEN).any(0)))
         size = batch_size(settings.batch_size, len(rows))
-        rate = (
-            settings.learning_rate * (size / settings.batch_size) ** 0.5
-        )  # small batches are noisy
+        # Smaller batches are noisier, so they get a lower rate.
+        rate = settings.learning_rate * (size / settings.batch_size) ** 0.5
         schedule = Schedule(settings.epochs, size, rate, anneal=False, seed=self.seed(part))
         restraints = Restraints(settings.l2, settings.swap_rate, settings.patience)
         with seeded(schedule.seed, self.device):

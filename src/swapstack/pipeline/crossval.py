@@ -54,6 +54,7 @@ def cross_validate(
     """
     start, target, folds, rows = time.perf_counter(), dataset.target, dataset.folds, len(dataset.y)
     names, blends = [*learners, *outside, "blend"], {}
+    stack_is_weighed = settings.method == "weights" and {"lightgbm", "dae_lightgbm"} <= {*learners}
     oof = np.full((len(names), rows, target.outputs), np.nan)
     test = np.zeros((len(names), len(dataset.test_ids), target.outputs))
     for k in range(len(folds)):
@@ -63,7 +64,7 @@ def cross_validate(
         inner = np.flatnonzero((folds.slices[k] != UNSEEN) & ~np.isnan(trial).any((0, 2)))
         fit = partial(Blend.fit, trial[:, inner], dataset.y[inner], target, settings)
         blends[k] = fit()
-        if by_slices and {"lightgbm", "dae_lightgbm"} <= set(learners):
+        if by_slices and stack_is_weighed:
             # Slices underrate the stack: its trees learn to undo what dae_net took from the very
             # slice that judges them. So it gets at least the weight that the plain trees earned.
             earned = blends[k].weights[names.index("lightgbm")]

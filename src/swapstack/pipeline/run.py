@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from swapstack import files
-from swapstack.config.load import Options, load, read_toml, run_folder, to_toml
+from swapstack.config.load import Options, load, read_toml, run_folder, submission_file, to_toml
 from swapstack.config.settings import Config
 from swapstack.data.dataset import load_dataset
 from swapstack.data.demo import write_demo
@@ -70,8 +70,7 @@ class Run:
 
     def __init__(self, config: Config, folder: Path, submission: Path | None) -> None:
         self.config, self.folder = config, folder
-        marked = "demo-" if config.demo and "demo" not in folder.resolve().name else ""
-        self.submission = submission or Path("submissions", f"{marked}{folder.resolve().name}.csv")
+        self.submission = submission or submission_file(folder, config.demo)
         if self.submission.is_dir():
             raise InputError(f"--submission names a file, but {self.submission} is a folder.")
         with_needs(config.learners)

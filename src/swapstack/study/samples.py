@@ -12,6 +12,7 @@ from swapstack import progress
 from swapstack.config.settings import Config
 from swapstack.data import values
 from swapstack.data.dataset import MIN_ROWS, find, load_dataset, read_rows
+from swapstack.data.folds import fold_column
 from swapstack.data.ids import row_ids
 from swapstack.data.read import read, require
 from swapstack.data.roles import check_listed
@@ -185,7 +186,4 @@ def _outcome(column: pd.Series, rows: np.ndarray) -> Outcome:
 
 
 def _groups(frame: pd.DataFrame, name: str) -> np.ndarray:
-    column = require(frame, name, "Correct the setting folds.by.")
-    if column.isna().any():
-        raise InputError(f"{values.where(column)} has empty cells. Give each row its group.")
-    return pd.factorize(column, sort=True)[0]
+    return pd.factorize(fold_column(frame, name), sort=True)[0]
