@@ -1,24 +1,26 @@
 """What the benchmarks share. Each prints a Markdown table, as docs/results.md quotes it."""
 
+import json
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
-import pandas as pd
 import psutil
 
 from swapstack.config.load import Options, load
+from swapstack.data.dataset import Dataset, load_dataset
 from swapstack.data.demo import write_demo
-from swapstack.learners.base import Data
-from swapstack.pipeline.run import Run
 
 RUNS = Path("runs/benchmarks")
 
 
 def header(*cells: str) -> None:
+    print()
     row(*cells)
     row(*["---"] * len(cells))
 
@@ -33,31 +35,49 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def porto(folder: Path) -> Data:
-    """Files in Porto Seguro's layout, as the learners see them."""
-    return Run(load(Options(input=folder)), RUNS, None).stages.data
+def kept(name: str, measure: Callable[[], Any]) -> Any:
+    """A figure is measured once, so a benchmark goes on where it was stopped."""
+    if not (path := RUNS / f"{name}.json").exists():
+        figure = json.dumps(measure())
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(figure)
+    return json.loads(path.read_text())
 
 
-def demo(train_rows: int, test_rows: int = 1) -> Data:
+def porto(folder: Path) -> Dataset:
+    return load_dataset(load(Options(input=folder)))
+
+
+def demo(train_rows: int, test_rows: int = 1) -> Dataset:
     with TemporaryDirectory() as folder:
         write_demo(Path(folder), train_rows, test_rows)
         return porto(Path(folder))
 
 
 def swapstack(*arguments: object) -> tuple[float, float]:
-    """Run the command in a process of its own. Returns its seconds, and its peak memory in GB."""
+    """Run the command. Returns its seconds, and the peak memory of all its processes in GB."""
     command = [sys.executable, "-m", "swapstack", *map(str, arguments)]
     start, peak = time.perf_counter(), 0
     with psutil.Popen(command, stdout=sys.stderr) as process:
         while process.poll() is None:
-            peak = max(peak, process.memory_info().rss)
-            time.sleep(0.02)
+            with suppress(psutil.Error):  # a worker has just ended
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+            time.sleep(0.1)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command)
     return time.perf_counter() - start, peak / 1e9
 
 
-def run(name: str, *arguments: object) -> pd.DataFrame:
-    """`swapstack run`, which reuses finished parts. Returns the out-of-fold predictions."""
-    swapstack("run", "--output", RUNS / name, "--submission", RUNS / f"{name}.csv", *arguments)
-    return pd.read_csv(RUNS / name / "oof.csv")
+def run(name: str, *arguments: object) -> float:
+    """`swapstack run` into RUNS/name, once. Returns the seconds that it took."""
+    places = ["--output", RUNS / name, "--submission", RUNS / f"{name}.csv"]
+    return kept(f"{name}-seconds", lambda: swapstack("run", *places, *arguments)[0])
+
+
+def gain(ours: str, theirs: str, digits: int = 4) -> str:
+    """How much better one `RUN:LEARNER` is than another out of fold, with its 95% interval."""
+    from swapstack import compare
+
+    found = compare(RUNS / ours, RUNS / theirs).gain
+    return f"{found.value:+.{digits}f} ± {found.margin:.{digits}f}"

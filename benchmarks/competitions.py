@@ -1,7 +1,6 @@
 """`init` and `standard` against default LightGBM and CatBoost, on the same rows and folds.
 
-The peers get the columns that `init` keeps, as they stand in the file, and free text or compound
-codes as categories.
+The peers get the numbers and levels of swapstack's own table.
 """
 
 from argparse import ArgumentParser
@@ -14,65 +13,59 @@ import pandas as pd
 from common import RUNS, header, row, run, swapstack
 
 from swapstack.config.load import Options, load
-from swapstack.config.settings import Config
-from swapstack.data.dataset import Dataset, find, load_dataset, read_rows
-from swapstack.pipeline.metrics import paired_gain, score
+from swapstack.data.dataset import Dataset, load_dataset
+from swapstack.runs.finish import read_predictions
+from swapstack.task.gain import paired_gain
 
 INIT = {
-    "adult": ["--target", "incomes"],
+    "adult": ["--target", "incomes", "--positive", ">50K"],
     "house-prices": ["--metric", "rmsle"],
     "spaceship-titanic": [],
     "diabetes130": ["--target", "readmitted"],
 }
 
 
-def plain_columns(config: Config, dataset: Dataset) -> pd.DataFrame:
-    roles = dataset.table.schema.roles
-    frame = read_rows(find(config, config.train), config)[list(roles)]
-    for name, role in roles.items():
-        if role not in ("numeric", "ordinal") or frame[name].dtype == "category":
-            frame[name] = pd.Categorical(pd.factorize(frame[name])[0] + 1)
-    return frame.set_axis(range(len(roles)), axis=1)
-
-
-def peer_oof(library: str, frame: pd.DataFrame, dataset: Dataset, folds: int) -> np.ndarray:
-    regression, fold = dataset.target.task == "regression", dataset.folds.fold
+def peer_oof(library: str, dataset: Dataset) -> np.ndarray:
+    task, fold, table = dataset.task, dataset.folds.fold, dataset.table[: len(dataset.y)]
+    levels = [pd.Categorical(codes + 1) for codes in table.codes.T]
+    frame = pd.DataFrame(dict(enumerate([*levels, *table.numbers.T])))
+    regression, y = task.kind == "regression", task.to_model(dataset.y)[:, 0]
     if library == "LightGBM":
         model = (lightgbm.LGBMRegressor if regression else lightgbm.LGBMClassifier)(verbose=-1)
     else:
         kind = catboost.CatBoostRegressor if regression else catboost.CatBoostClassifier
-        levels = list(frame.select_dtypes("category"))
-        model = kind(cat_features=levels, verbose=False, allow_writing_files=False)
-    oof = np.empty((len(frame), dataset.target.outputs))
-    for k in range(folds):
-        model.fit(frame[fold != k], dataset.y[fold != k])
+        model = kind(cat_features=[*range(len(levels))], verbose=False, allow_writing_files=False)
+    oof = np.empty((len(frame), task.outputs))
+    for k in np.unique(fold):
+        model.fit(frame[fold != k], y[fold != k])
         predicted = (model.predict if regression else model.predict_proba)(frame[fold == k])
-        oof[fold == k] = predicted.reshape(len(predicted), -1)[:, -oof.shape[1] :]
-    return oof[fold < folds]
+        oof[fold == k] = predicted.reshape(len(predicted), -1)[:, -task.outputs :]
+    return task.from_model(oof)
 
 
-def compare(folder: Path, folds: int) -> None:
+def compare(folder: Path, peers: list[str]) -> None:
     name, file = folder.name, RUNS / f"{folder.name}.toml"
     swapstack("init", folder, "--competition", file, *INIT.get(name, []))
-    config = load(Options(competition=file))
-    dataset = load_dataset(config)
-    target, frame, rows = dataset.target, plain_columns(config, dataset), dataset.folds.fold < folds
-    ours = target.from_user(run(name, "--competition", file)[target.columns("blend")].to_numpy())
-    y, ours, cells = dataset.y[rows], ours[rows], []
-    for library in ("LightGBM", "CatBoost"):
-        if not (kept := RUNS / f"{name}-{library}-{folds}.npy").exists():  # CatBoost is slow
-            np.save(kept, peer_oof(library, frame, dataset, folds))
-        gain, margin = paired_gain(target, y, ours, theirs := np.load(kept))
-        cells += [f"{score(target, y, theirs):.4f}", f"{gain:+.4f} ± {margin:.4f}"]
-    row(name, config.metric, f"{score(target, y, ours):.4f}", *cells)
+    # Only out-of-fold scores are needed, so the model of all rows is left out.
+    taken = run(name, "--competition", file, "--set", "refit=false")
+    dataset = load_dataset(load(Options(competition=file)))
+    task, y = dataset.task, dataset.y
+    ours, cells = read_predictions(RUNS / name, with_blend=True).oof["blend"], []
+    for library in peers:
+        if not (kept := RUNS / f"{name}-{library}.npy").exists():
+            np.save(kept, peer_oof(library, dataset))
+        gain = paired_gain(task, y, ours, theirs := np.load(kept))
+        cells += [f"{task.score(y, theirs):.4f}", f"{gain.value:+.4f} ± {gain.margin:.4f}"]
+    row(name, task.metric, f"{task.score(y, ours):.4f}", f"{taken:.0f}", *cells)
 
 
 if __name__ == "__main__":
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds a folder for each competition")
     parser.add_argument("names", nargs="*", default=list(INIT))
-    parser.add_argument("--folds", type=int, default=5, help="compare on the first few alone")
+    parser.add_argument("--catboost", action="store_true", help="hours, on diabetes130")
     args = parser.parse_args()
-    header("Data", "Metric", "Blend", "LightGBM", "Our gain", "CatBoost", "Our gain")
+    peers = ["LightGBM", "CatBoost"][: 1 + args.catboost]
+    header("Data", "Metric", "Blend", "Seconds", *(x for peer in peers for x in (peer, "Our gain")))
     for name in args.names:
-        compare(args.data / name, args.folds)
+        compare(args.data / name, peers)

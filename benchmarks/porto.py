@@ -1,33 +1,30 @@
 """`standard` on porto-narrow's own folds, against its best peer. Usage: porto.py FOLDER"""
 
-import json
 import sys
 from pathlib import Path
 
 import pandas as pd
 from common import RUNS, header, row, run
 
-from swapstack.data.target import Target
-from swapstack.pipeline.metrics import gini, paired_gain
+from swapstack import load
+from swapstack.task.gain import paired_gain
+from swapstack.task.task import Target, Task
 
-GINI = Target(task="binary", metric="gini")
-
-
-def gain(y: pd.Series, ours: pd.Series, theirs: pd.Series) -> str:
-    pair = (predicted.to_numpy()[:, None] for predicted in (ours, theirs))
-    return "{:+.4f} ± {:.4f}".format(*paired_gain(GINI, y.to_numpy(), *pair))
+GINI = Task(kind="binary", metric="gini", targets=[Target(name="target", classes=["0", "1"])])
 
 
 def main(folder: Path) -> None:
-    oof = run("porto", "--input", folder, "--folds", folder / "folds.csv")
-    summary, y = json.loads((RUNS / "porto/summary.json").read_text()), oof["target"]
-    peers = pd.read_csv(folder / "baselines_oof.csv.gz", index_col="id").loc[oof["id"]]
-    best = max(peers, key=lambda name: gini(y.to_numpy(), peers[name].to_numpy()))
-    print(f"The best peer is {best}. Seconds by stage: {summary['seconds']}\n")
-    header("Model", "Gini", "Gain over the best peer", "Gain over `lightgbm`")
-    for name, model in summary["models"].items():
-        gains = (gain(y, oof[name], other) for other in (peers[best], oof["lightgbm"]))
-        row(f"`{name}`", f"{model['score']:.4f}", *gains)
+    taken = run("porto", "--input", folder, "--folds", folder / "folds.csv")
+    ours = load(RUNS / "porto")
+    oof = ours.oof.set_index("id")
+    peers = pd.read_csv(folder / "baselines_oof.csv.gz", index_col="id").loc[oof.index]
+    y = oof[["target"]].to_numpy()
+    best = max(peers, key=lambda name: GINI.score(y, peers[[name]].to_numpy()))
+    print(f"{taken:.0f} seconds. The best peer is {best}.")
+    header("Model", "Gini", "Gain over the best peer")
+    for name, score in ours.scores["score"].items():
+        gain = paired_gain(GINI, y, oof[[name]].to_numpy(), peers[[best]].to_numpy(), None)
+        row(f"`{name}`", f"{score:.4f}", f"{gain.value:+.4f} ± {gain.margin:.4f}")
 
 
 if __name__ == "__main__":

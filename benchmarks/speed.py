@@ -28,38 +28,47 @@ from sklearn.preprocessing import QuantileTransformer
 from torch import nn
 
 from swapstack import GaussRank
-from swapstack.config.load import validate
-from swapstack.learners.base import Data, Part
-from swapstack.learners.embedding import Embedding
-from swapstack.nn.autoencoder import Autoencoder
+from swapstack.data.dataset import Dataset
+from swapstack.features.cells import Cells
+from swapstack.nn.autoencoder import Autoencoder, Encoder
+from swapstack.nn.embedding import EmbeddingNetwork
+from swapstack.nn.inputs import OneHot
+from swapstack.nn.supervised import Regularisation, SupervisedTrainer, Targets
 from swapstack.nn.train import Schedule, Trainer
 
 EPOCHS, ROWS = 7, 20_480
 Epoch = Callable[[], object]
 
 
+class Data:
+    def __init__(self, dataset: Dataset) -> None:
+        table = dataset.table[: len(dataset.y)]
+        encode = Cells(table)
+        self.layout, self.cells = encode.layout, torch.from_numpy(encode(table))
+        self.y = torch.tensor(dataset.y).float()
+
+
 def our_embedding(data: Data) -> Epoch:
-    settings = {"bags": 1, "fc_layers": [], "merge_layers": [512, 64], "batch_size": 512}
-    settings["dropout"] = 0  # as in the peer
-    learner = Embedding(data, validate({"embedding": settings}), torch.device("cpu"))
-    trainer = learner.trainer(Part((0,)), {})
-    trainer.rows, trainer.batches = torch.arange(ROWS), ROWS // 512
-    return lambda: trainer.epoch(0)
+    network = EmbeddingNetwork(data.layout, 0, 1, 1, [], [512, 64], dropout=0)  # as in the peer
+    everyone = torch.ones_like(data.y)
+    targets = Targets(data.y, "binary", torch.zeros(1), everyone, everyone)
+    schedule, fading = Schedule(EPOCHS, 512, 0.001), Regularisation(20, 0.15, lambda _: 1, 1)
+    return partial(SupervisedTrainer(network, data.cells, targets, schedule, fading).epoch, 0)
 
 
-def our_autoencoder(data: Data, width: int) -> Epoch:
-    model, cells = (
-        Autoencoder(data.encoder.layout, [width] * 3, loss="manners"),
-        torch.tensor(data.cells),
-    )
-    schedule = Schedule(EPOCHS, 1024, 0.001)
-    trainer = Trainer(model, lambda batch: model.loss(cells[batch]), torch.arange(ROWS), schedule)
-    return lambda: trainer.epoch(0)
+def our_autoencoder(data: Data, width: int, half: str = "always", batch_size: int = 1024) -> Epoch:
+    """With plain layers, as in the peers."""
+    encoder = Encoder(data.layout, [width] * 3, residual=False)
+    model = Autoencoder(encoder, data.layout, [0.15], "manners", 1).to(data.cells.device)
+    rows = torch.arange(len(data.cells), device=data.cells.device)
+    schedule = Schedule(EPOCHS, batch_size, 0.001, half=half)
+    trainer = Trainer(model, model.loss, rows, schedule, lambda i: model.prepare(data.cells[i]))
+    return partial(trainer.epoch, 0)
 
 
 def bare_autoencoder(data: Data, width: int) -> Epoch:
     """No noise, plain MSE, inputs encoded beforehand."""
-    inputs = Autoencoder(data.encoder.layout, [1]).one_hot(torch.tensor(data.cells[:ROWS]))
+    inputs = OneHot(data.layout, 128)(data.cells)
     sizes = pairwise([inputs.shape[1], width, width, width, inputs.shape[1]])
     model = nn.Sequential(*[m for pair in sizes for m in (nn.Linear(*pair), nn.ReLU())][:-1])
     optimizer = torch.optim.Adam(model.parameters(), fused=True)
@@ -75,9 +84,9 @@ def bare_autoencoder(data: Data, width: int) -> Epoch:
 
 def race(ours: Epoch, data: Data, layers: str, batch_size: int, supervised: bool) -> np.ndarray:
     """Our rate and pytorch-tabular's, without its set-up, validation, checkpoints or bar."""
-    names, numeric = data.encoder.layout.names, data.encoder.layout.numeric
-    frame = pd.DataFrame(np.nan_to_num(data.cells[:ROWS], nan=-1), columns=names)
-    frame = frame.astype(dict.fromkeys(names[numeric:], str)).assign(y=data.y)
+    names, numeric = data.layout.names, data.layout.numeric
+    frame = pd.DataFrame(np.nan_to_num(data.cells.numpy(), nan=-1), columns=names)
+    frame = frame.astype(dict.fromkeys(names[numeric:], str)).assign(y=data.y[:, 0].long().numpy())
     task = "classification" if supervised else "backbone"
     network = CategoryEmbeddingModelConfig(task=task, layers=layers)
     columns = DataConfig(["y"] if supervised else None, names[:numeric], names[numeric:])
@@ -124,15 +133,15 @@ def compare(work: str, name: str, ours: float, theirs: float) -> None:
 def main() -> None:
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
-    data = demo(ROWS)
+    data = Data(demo(ROWS))
     header("Work", "Rows a second", "Peer", "Its rows a second", "Ratio")
     rates = race(our_embedding(data), data, "512-64", 512, supervised=True)
     compare("Embedding net 512-64, batch 512", "pytorch-tabular", *rates)
     rates = race(our_autoencoder(data, 256), data, "256-256-256", 1024, supervised=False)
     compare("Autoencoder 3 x 256, batch 1,024", "pytorch-tabular", *rates)
-    both = our_autoencoder(data, 1500), bare_autoencoder(data, 1500)
+    both = our_autoencoder(data, 1500, half="never"), bare_autoencoder(data, 1500)
     ours, theirs = ROWS / np.median([list(map(seconds, both)) for _ in range(EPOCHS)], axis=0)
-    compare("Autoencoder 3 x 1500, batch 1,024", "a bare torch loop", ours, theirs)
+    compare("Autoencoder 3 x 1500, float32", "a bare torch loop", ours, theirs)
 
     table = demo(595_212, 892_816).table
     numbers = table.numbers[:, ["_bin" not in name for name in table.schema.numeric]]

@@ -3,4 +3,4 @@
 set -euo pipefail
 source "$(dirname "$0")/setup.sh"
 install "$root/.venv" requirements.txt
-exec "$root/.venv/bin/swapstack" run "$@"
+exec "$bin/swapstack" run "$@"

@@ -4,7 +4,7 @@ set -euo pipefail
 source "$(dirname "$0")/setup.sh"
 cd "$root"
 install "$root/.venv" requirements-test.txt
-.venv/bin/ruff check
-.venv/bin/ruff format --check
-.venv/bin/mypy
-.venv/bin/pytest -q -n auto --maxprocesses 4 "$@"
+"$bin/ruff" check
+"$bin/ruff" format --check
+"$bin/mypy"
+"$bin/pytest" -q -n auto --maxprocesses 4 "$@"

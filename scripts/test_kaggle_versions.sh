@@ -4,4 +4,4 @@ set -euo pipefail
 source "$(dirname "$0")/setup.sh"
 cd "$root"
 install "$root/.venv-kaggle" requirements-kaggle.txt
-.venv-kaggle/bin/pytest -q -n auto --maxprocesses 4 "$@"
+"$bin/pytest" -q -n auto --maxprocesses 4 "$@"

@@ -8,12 +8,14 @@ import pandas as pd
 
 from swapstack.cli import main
 
-MODELS = ["lightgbm", "embedding", "dae_net", "dae_lightgbm", "blend"]
+MODELS = ["lightgbm", "embedding", "neighbours", "dae_net", "dae_lightgbm", "blend"]
 TINY = [
+    *("--set", "neighbours.steps=10"),
     *("--preset", "quick", "--device", "cpu"),
     *("--set", "folds.count=3", "--set", "dae.hidden=[32,32]", "--set", "dae.epochs=3"),
-    *("--set", "embedding.epochs=6", "--set", "dae_net.epochs=6", "--set", "lightgbm.rounds=40"),
+    *("--set", "dae_net.epochs=3", "--set", "lightgbm.rounds=40", "--set", "dae_lightgbm.steps=10"),
 ]
+TREES = ("--set", "learners=['lightgbm']")
 
 
 def rows(count, task="binary", seed=0):

@@ -2,46 +2,118 @@
 
 import re
 import shlex
+import shutil
+import subprocess
+import sys
+from dataclasses import fields
 from pathlib import Path
 
-from tables import rows, scores, table, write
+import pytest
+from tables import TINY, competition, rows, run, scores, table, write
 
 from swapstack.cli import main
 from swapstack.config.load import flatten
 from swapstack.config.settings import Config
+from swapstack.learners.kinds import KINDS
 
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
-def test_a_new_competition_goes_from_files_to_a_submission(repository):
+def add_settings(lines):
+    file = Path("input/competition.toml")
+    file.write_text(lines + file.read_text())
+
+
+def test_a_competition_goes_from_files_to_a_final_blend(repository, capsys):
+    pytest.importorskip("optuna")
     page = repository / "docs/new-competition.md"
     test = rows(50, seed=1).drop(columns="y")
     write(rows(400), test)
+    rows(100, seed=2).drop(columns="id").to_csv("original.csv", index=False)
     Path("features.py").write_text(*blocks(page, "python"))
     for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
-        assert main(shlex.split(line)[1:]) == 0, line
-    assert table("submissions/first.csv")["id"].equals(test["id"])
-    assert table("new.csv")["id"].equals(test["id"])
-    assert "size_per_room" in Path("runs/second/model.json").read_text()
-    assert scores("runs/second")["mate"] == scores("runs/first")["blend"] > 0.8
+        assert (
+            main(
+                shlex.split(
+                    line.replace("--preset quick", shlex.join(TINY)).replace(
+                        "folds.count=3", "folds.count=5"
+                    )
+                )[1:]
+            )
+            == 0
+        ), line
+    assert table("submissions/final.csv")["id"].equals(test["id"])
+    assert Path("new.csv").read_bytes() == Path("submissions/features.csv").read_bytes()
+    assert "size_per_room" in Path("runs/features/importance.csv").read_text()
+    assert scores("runs/final")["ridge.ridge"] == scores("runs/ridge")["ridge"] > 0.7
+    assert scores("runs/first/earlier/1") != scores("runs/first")
+    assert "[lightgbm]" in capsys.readouterr().out
+
+
+def test_learners_of_ones_own_are_resumed_packed_and_used_by_predict(repository, monkeypatch):
+    page = repository / "docs/learners.md"
+    competition("multiclass")
+    add_settings('slug = "titanic"\n' + blocks(page, "toml")[0])
+    Path("input/mine.py").write_text(*blocks(page, "python"))
+
+    command = [sys.executable, "-m", "swapstack", "run", *TINY, "--output", "run"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if "mine, fold 0" in line)
+        process.kill()
+    kept = {path: path.stat().st_mtime_ns for path in Path("run/predictions").glob("*.npz")}
+    assert run() == 0
+    assert len(kept) >= 4 and all(path.stat().st_mtime_ns == kept[path] for path in kept)
+    assert list(scores()) == ["lightgbm", "deep", "ridge", "mine", "blend"]
+    assert max(scores().values()) < 1  # guessing gives 1.09
+
+    assert main(["push", "--dry-run", "--output", "pushed"]) == 0
+    assert "class Model" in Path("pushed/notebook/script.py").read_text()
+    shutil.move("input/test.csv", "new.csv")
+    shutil.rmtree("input")
+    predict = ["predict", "new.csv", "--output", "run", "--submission", "out.csv"]
+    subprocess.run([sys.executable, "-m", "swapstack", *predict], check=True)
+    assert Path("out.csv").read_bytes() == Path("run/submission.csv").read_bytes()
+
+
+def test_the_other_recipes_for_learners_run(repository):
+    pytest.importorskip("optuna")
+    competition()
+    add_settings("".join(blocks(repository / "docs/learners.md", "toml")[1:]))
+    assert run("--set", "dae_net.epochs=10") == 0
+    assert scores()["dae_net"] > 0.8
+    assert "target mean by colour & shop" in Path("run/importance.csv").read_text().replace(
+        "shop & colour", "colour & shop"
+    )
+    assert main(["tune", "ridge", "--trials", "2"]) == 0
 
 
 def test_the_python_examples_hold(repository):
-    examples = blocks(repository / "docs/python.md", "python")
+    pytest.importorskip("optuna")
+    examples, namespace = blocks(repository / "docs/python.md", "python"), {}
     assert examples
     for example in examples:
-        exec(example, {})
+        exec(example, namespace)
 
 
 def test_every_setting_is_explained(repository):
-    page = (repository / "docs/settings.md").read_text()
-    explained = set(re.findall(r"`([\w.]+)`", page))
-    assert {key.rpartition(".")[2] for key in flatten(Config().model_dump())} <= explained
+    def explained(page):
+        words = re.findall(r"`([\w.]+)`", (repository / "docs" / page).read_text())
+        return {part for word in words for part in word.split(".")}
+
+    shared = {key.rpartition(".")[2] for key in flatten(Config().model_dump())}
+    assert shared <= explained("settings.md")
+    own = {field.name for kind in KINDS.values() for field in fields(kind.settings)}
+    assert own <= explained("learners.md")
 
 
 def test_links_lead_somewhere(repository):
     for page in [repository / "README.md", *repository.glob("docs/*.md")]:
-        for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
-            assert (page.parent / link).exists(), f"{page.name}: {link}"
+        for link, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / link if link else page
+            assert target.exists(), f"{page.name}: {link}"
+            if anchor:
+                titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+                slugs = [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+                assert anchor in slugs, f"{page.name}: {link}#{anchor}"

@@ -1,25 +1,83 @@
 """What a release has stored must open in every later one. Never regenerate these folders."""
 
+import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
-from tables import table
 
 from swapstack.cli import main
 from swapstack.config.load import Options, load
-from swapstack.kaggle.record import read_summary
+from swapstack.errors import InputError
+from swapstack.format1 import run as format1
+from swapstack.learners.kinds import resolved
+from swapstack.runs.summary import read_summary
 
-STORED = sorted((Path(__file__).parent / "stored").iterdir())
+STORED = Path(__file__).parent / "stored"
+MULTICLASS = STORED / "format-1-multiclass"
 
 
-@pytest.mark.parametrize("run", STORED, ids=lambda folder: folder.name)
+def table(path):
+    return pd.read_csv(path, dtype={"id": str})
+
+
+def assert_as_stored(found, run):
+    expected = table(run / "submission.csv")
+    pd.testing.assert_frame_equal(found, expected, rtol=0, atol=1e-5, check_dtype=False)
+
+
+@pytest.mark.parametrize("run", sorted(STORED.iterdir()), ids=lambda folder: folder.name)
 def test_a_stored_run_opens_and_predicts_as_it_did(run):
-    assert (
-        main(["predict", str(run / "rows.csv"), "--output", str(run), "--submission", "new.csv"])
-        == 0
-    )
-    pd.testing.assert_frame_equal(table("new.csv"), table(run / "submission.csv"), rtol=1e-4)
-    assert read_summary(run).metric == "auc"
-    for name in ("competition.toml", "config.toml"):
-        assert load(Options(competition=run / name)).columns["date"] == ["sold"]
+    assert main(["predict", str(run / "rows.csv"), f"--output={run}", "--submission=new.csv"]) == 0
+    assert_as_stored(table("new.csv"), run)
+    for settings in run.glob("*.toml"):
+        assert resolved(load(Options(competition=settings))).metric == read_summary(run).metric
+
+
+@pytest.mark.parametrize("run", [STORED / "format-1", MULTICLASS], ids=lambda folder: folder.name)
+def test_format_1_reads_a_frame_as_it_reads_a_file(run):
+    rows = pd.read_csv(run / "rows.csv", dtype={"id": str}, keep_default_na=False, na_values="")
+    assert_as_stored(format1.predict(run, rows[rows.columns[::-1]], Options()), run)
+
+
+def test_format_1_takes_a_decimal_comma_only_in_text():
+    run, comma = STORED / "format-1", Options(set=["decimal=,"])
+    rows = table(run / "rows.csv")
+    rows.to_csv("rows.csv", index=False, sep=";", decimal=",")
+    rows.to_parquet("rows.parquet")
+    for source in (rows, Path("rows.csv"), Path("rows.parquet")):
+        assert_as_stored(format1.predict(run, source, comma), run)
+
+
+def test_format_1_learners_add_up_to_the_blend():
+    ids, predictions = format1.learner_predictions(MULTICLASS, MULTICLASS / "rows.csv")
+    weights = read_summary(MULTICLASS).weights
+    expected = table(MULTICLASS / "submission.csv").set_index("id")
+    assert list(ids) == list(expected.index)
+    blend = sum(weight * predictions[name] for name, weight in weights.items())
+    np.testing.assert_allclose(blend, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (lambda rows: rows.drop(columns="cabin"), "no column 'cabin'"),
+        (lambda rows: rows.assign(sold="soon"), "'sold'.*'soon'"),
+        (lambda rows: rows.assign(flag="maybe"), "'flag'.*'maybe'"),
+        (lambda rows: rows.assign(id="7"), "repeated id"),
+        (lambda rows: rows.drop(columns="price"), "add_features.*price"),
+    ],
+)
+def test_format_1_refuses_bad_rows(change, reason):
+    change(table(MULTICLASS / "rows.csv")).to_csv("rows.csv", index=False)
+    with pytest.raises(InputError, match=reason):
+        format1.predict(MULTICLASS, Path("rows.csv"), Options())
+
+
+def test_format_1_names_a_lost_model():
+    run = Path(shutil.copytree(MULTICLASS, "run"))
+    assert set(format1.model_files(run)) == set((run / "models").iterdir())
+    (lost := next(run.glob("models/dae-*"))).unlink()
+    with pytest.raises(InputError, match=lost.name):
+        format1.predict(run, run / "rows.csv", Options())

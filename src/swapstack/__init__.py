@@ -1,36 +1,26 @@
 """Denoising autoencoders, embedding networks and LightGBM for tabular competitions."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from swapstack.data.gaussrank import GaussRank
-    from swapstack.estimators.autoencoder import DenoisingAutoencoder
-    from swapstack.estimators.embedding import EmbeddingClassifier, EmbeddingRegressor
-    from swapstack.nn.manners import MANNERSLoss
-    from swapstack.nn.noise import SwapNoise
-
-__all__ = [
-    "DenoisingAutoencoder",
-    "EmbeddingClassifier",
-    "EmbeddingRegressor",
-    "GaussRank",
-    "MANNERSLoss",
-    "SwapNoise",
-]
+from typing import Any
 
 # Imported on first use, because torch takes seconds to load and `swapstack --help` needs none.
-_HOMES = {
-    "DenoisingAutoencoder": "estimators.autoencoder",
-    "EmbeddingClassifier": "estimators.embedding",
-    "EmbeddingRegressor": "estimators.embedding",
-    "GaussRank": "data.gaussrank",
-    "MANNERSLoss": "nn.manners",
-    "SwapNoise": "nn.noise",
+_MODULES = {
+    "api": ["Run", "blend", "compare", "list_runs", "load", "run", "tune"],
+    "features.gaussrank": ["GaussRank"],
+    "learners.autoencoder": ["DenoisingAutoencoder"],
+    "learners.dae_lightgbm": ["DaeLightGBMClassifier", "DaeLightGBMRegressor"],
+    "learners.dae_net": ["DaeNetClassifier", "DaeNetRegressor"],
+    "learners.embedding": ["EmbeddingClassifier", "EmbeddingRegressor"],
+    "learners.lightgbm": ["LightGBMClassifier", "LightGBMRegressor"],
+    "learners.neighbours": ["NeighboursClassifier", "NeighboursRegressor"],
+    "nn.manners": ["MANNERSLoss"],
+    "nn.noise": ["SwapNoise"],
 }
+__all__ = [name for names in _MODULES.values() for name in names]
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'swapstack' has no attribute {name!r}")
-    return getattr(import_module(f"swapstack.{_HOMES[name]}"), name)
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"swapstack.{module}"), name)
+    raise AttributeError(f"module 'swapstack' has no attribute {name!r}")

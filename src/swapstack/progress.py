@@ -1,8 +1,12 @@
 """Messages and progress bars, on standard error."""
 
 import sys
+import threading
 
 from tqdm import tqdm
+
+# Its default lock is a semaphore of the system, which a worker that is stopped would leak.
+tqdm.set_lock(threading.RLock())
 
 
 def say(message: str) -> None:

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from swapstack.data.demo import write_demo
-from swapstack.pipeline.metrics import gini
+from swapstack.task.metrics import gini
 
 
 @pytest.fixture(scope="module")

@@ -67,10 +67,12 @@ def make_run(write):
     def make(folder="runs/first", submission=SUBMISSION, score=0.28654321, **options):
         config = load(Options(**options))
         summary = {
-            "format": 1,
+            "format": 2,
             "demo": config.demo,
             "metric": config.metric,
-            "models": {"blend": {"score": score}},
+            "models": {"blend": {"score": score, "folds": [], "spread": None, "seconds": 0}},
+            "weights": {},
+            "seconds": {},
             "submission_sha256": hashlib.sha256(submission.encode()).hexdigest(),
         }
         write(f"{folder}/config.toml", to_toml(config))

@@ -19,6 +19,7 @@ class StandIn(HTTPServer):
         self.files = {}
         self.uploads = []
         self.submissions = []
+        self.code_submissions = []
         self.left = 5
         self.verdict = {"status": "COMPLETE", "publicScore": "0.28100"}
         self.notebooks = []
@@ -49,6 +50,10 @@ class StandIn(HTTPServer):
         self.submissions.append({"ref": ref, "description": request["submissionDescription"]})
         return {"message": "Successfully submitted", "ref": ref}
 
+    def CreateCodeSubmission(self, request):
+        self.code_submissions.append(request)
+        return self.CreateSubmission(request)
+
     def GetSubmission(self, request):
         return self.submissions[int(request["ref"]) - 101] | self.verdict
 
@@ -60,7 +65,8 @@ class StandIn(HTTPServer):
 
     def SaveKernel(self, request):
         self.notebooks.append(request)
-        return {"url": f"{HOST}/code/{request['slug']}", "versionNumber": 1}
+        version = sum(earlier["slug"] == request["slug"] for earlier in self.notebooks)
+        return {"url": f"{HOST}/code/{request['slug']}", "versionNumber": version}
 
     def GetKernelSessionStatus(self, request):
         return {"status": self.states.pop(0) if len(self.states) > 1 else self.states[0]}

@@ -44,16 +44,18 @@ def test_never_guesses_at_the_data(root, write):
         inside.adapt(Options(set=["slug="]))
 
 
-def test_takes_up_earlier_parts_that_fit(root, write, monkeypatch):
-    for name in ["a.safetensors", "a.checkpoint", "b.checkpoint", "c.checkpoint", ".d.partial"]:
+def test_takes_up_earlier_work_that_fit(root, write, monkeypatch):
+    for name in ["a.joblib", "a.checkpoint", "b.checkpoint", "c.checkpoint", ".d.partial"]:
         write(root / "input/earlier/runs/full/models" / name, "old")
+    write(root / "input/notebooks/me/other/runs/full/predictions/a.npz", "scores")
     models = write("runs/demo-quick/models/c.checkpoint", "new").parent
     with monkeypatch.context() as patch, pytest.raises(InputError, match="Attach only"):
         patch.setattr(inside, "WORKING_BYTES", 8)
         inside.adapt(Options(demo=True))
     assert inside.adapt(Options(demo=True)).submission.name == "demo-submission.csv"
+    assert Path("runs/demo-quick/predictions/a.npz").read_text() == "scores"
     assert {path.name: path.read_text() for path in models.iterdir()} == {
-        "a.safetensors": "old",
+        "a.joblib": "old",
         "b.checkpoint": "old",
         "c.checkpoint": "new",
     }

@@ -1,6 +1,5 @@
 """The whole trip, with the pushed script run as Kaggle runs it."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -13,12 +12,25 @@ import pandas as pd
 import pytest
 
 from swapstack.data.demo import ID_PREFIX, write_demo
+from swapstack.kaggle.job import supervise
 from swapstack.kaggle.staging import contents
 
 SLUG = "porto-seguro-safe-driver-prediction"
-SMALL = ["--preset=quick", "--set=folds.count=2", "--set=dae.epochs=1", "--set=dae_net.epochs=1"]
-SMALL += ["--set=embedding.epochs=1"]
-FEATURES = "def add_features(frame):\n    return frame.assign(doubled=2 * frame['ps_car_13'])\n"
+SMALL = ["--preset=quick", "--device=cpu", "--set=folds.count=2"]
+FILES = {
+    "features.py": "from tools import doubled\ndef add_features(frame):\n    return doubled(frame)",
+    "tools.py": "def doubled(frame):\n    return frame.assign(doubled=2 * frame['ps_car_13'])",
+    "mine.py": """
+import os, pathlib, signal
+from sklearn.linear_model import LogisticRegression
+
+class Model(LogisticRegression):
+    def fit(self, X, y):
+        if not pathlib.Path("../input/notebooks").exists():  # until it is resumed
+            os.kill(os.getpid(), signal.SIGKILL)
+        return super().fit(X, y)
+""",
+}
 
 
 @pytest.fixture
@@ -38,8 +50,9 @@ def python(*arguments, cwd):
     return subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
 
 
-def run_on_kaggle(kaggle, root, attached, code=""):
+def run_on_kaggle(kaggle, root, attached, code="", status=0):
     """Run `code` or the last push, on read-only copies of `attached`, and offer its output."""
+    (root / "input").mkdir()
     for name, folder in attached.items():
         shutil.copytree(folder, root / "input" / name)
     inputs = [root / "input", *(root / "input").rglob("*")]
@@ -52,33 +65,36 @@ def run_on_kaggle(kaggle, root, attached, code=""):
 
     calls = len(kaggle.calls)
     done = python(root / "script.py", cwd=working)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == status, done.stderr + done.stdout
     assert [path.stat().st_mtime_ns for path in inputs] == before and len(kaggle.calls) == calls
     kaggle.output = {str(name): (working / name).read_bytes() for name in contents(working)}
     kaggle.log = done.stderr + done.stdout
     return working
 
 
-def test_push_run_out_of_time_resume_pull_and_submit(
+def test_push_be_killed_resume_pull_and_submit(
     kaggle, swapstack, competition, write, tmp_path_factory
 ):
-    # The alarm rings as the second stage begins, however fast the machine is.
-    out_of_time = (
-        "import signal\nfrom swapstack.learners import LEARNERS\n"
-        "if 0 < signal.getitimer(signal.ITIMER_REAL)[0] <= 3600:\n"
-        "    LEARNERS['embedding'].fit = lambda *_: signal.raise_signal(signal.SIGALRM)\n"
-    )
-    write("mine.py", FEATURES + out_of_time)
+    for name, text in FILES.items():
+        write(name, text)
     folds = pd.read_csv(competition / "train.csv")[["id"]].assign(fold=lambda f: f.id // 7 % 2)
     write("extra/my-folds.csv", folds.to_csv(index=False))
-    options = [*SMALL, "--set=features=mine.py", "--folds=extra/my-folds.csv", "--dataset=me/extra"]
+    options = [
+        *SMALL,
+        "--set=features=features.py",
+        "--set=learners=['lightgbm', 'mine']",
+        "--set=mine.kind=mine.py:Model",
+        "--set=workers=1",
+        "--folds=extra/my-folds.csv",
+        "--dataset=me/extra",
+    ]
 
-    assert swapstack("push", *options, "--hours=1").status == 0
+    assert swapstack("push", *options).status == 0
     attached = {SLUG: competition, "extra": "extra"}
     first = run_on_kaggle(kaggle, tmp_path_factory.mktemp("kaggle"), attached)
     assert not (first / "submission.csv").exists()
     result = swapstack("pull")
-    assert result.status == 1 and "Out of time" in result.said
+    assert result.status == 1 and "lack of memory" in result.said
 
     assert swapstack(*result.said.partition("To go on: swapstack ")[2].split()).status == 0
     earlier = kaggle.notebooks[0]["slug"]
@@ -90,7 +106,11 @@ def test_push_run_out_of_time_resume_pull_and_submit(
         f"notebooks/{earlier}": first,
     }
     second = run_on_kaggle(kaggle, tmp_path_factory.mktemp("kaggle"), attached)
-    assert "lightgbm: reusing" in kaggle.log and "\nlightgbm: part" not in kaggle.log
+    kept = list(first.glob("runs/*/*/lightgbm-*"))
+    assert kept and "Reusing" in kaggle.log
+    assert all(
+        path.read_bytes() == (second / path.relative_to(first)).read_bytes() for path in kept
+    )
     assert {path.name for path in second.iterdir()} == {"runs", "submission.csv"}
     submission = pd.read_csv(second / "submission.csv")
     sample = pd.read_csv(competition / "sample_submission.csv")
@@ -99,15 +119,62 @@ def test_push_run_out_of_time_resume_pull_and_submit(
 
     assert swapstack("pull").status == 0
     [folder] = [path.parent for path in Path("runs").glob("*/summary.json")]
-    assert "doubled" in json.dumps(json.loads((folder / "model.json").read_text())["columns"])
+    assert "doubled" in (folder / "reader.json").read_text()
     assert pd.read_csv(folder / "oof.csv").fold.equals(folds.fold)
     settings = tomllib.loads((folder / "config.toml").read_text())
-    assert settings["features"] == str(Path("mine.py").resolve())
+    assert (folder / settings["features"]).read_text() == FILES["features.py"]
     assert settings["folds"]["file"] == str(Path("extra/my-folds.csv").resolve())
 
     assert swapstack("submit").status == 0
     assert kaggle.uploads == [(second / "submission.csv").read_bytes()]
     assert "0.28100" in swapstack("runs").said
+
+    # As a code competition: the notebook is run again, on test rows that no one has seen.
+    assert swapstack("submit", "--notebook", "--again", "--wait=0").status == 0
+    [sent], trained, predicting = kaggle.code_submissions, *kaggle.notebooks[1:]
+    assert f"{sent['kernelOwner']}/{sent['kernelSlug']}" == predicting["slug"]
+    assert (sent["fileName"], sent["kernelVersion"]) == ("submission.csv", 1)
+    assert predicting["kernelDataSources"] == [trained["slug"]] and not predicting["enableGpu"]
+    hidden = pd.read_csv(competition / "test.csv")[::2].assign(id=lambda rows: rows.id + 10**7)
+    hidden.to_csv(competition / "test.csv", index=False)
+    attached = {SLUG: competition, f"notebooks/{trained['slug']}": second}
+    third = run_on_kaggle(kaggle, tmp_path_factory.mktemp("kaggle"), attached)
+    assert [path.name for path in third.iterdir()] == ["submission.csv"]
+    answers = pd.read_csv(third / "submission.csv")
+    assert list(answers.id) == list(hidden.id)
+    assert list(answers.target) == pytest.approx(list(submission.target[::2]), abs=1e-6)
+
+    write(next(second.glob("runs/*/summary.json")), '{"submission_sha256": "another"}')
+    run_on_kaggle(kaggle, tmp_path_factory.mktemp("kaggle"), attached, status=2)
+    assert "holds another run" in kaggle.log
+
+
+def test_a_push_for_a_gpu_stops_without_one(kaggle, swapstack, monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert swapstack("push").status == 0
+    working = run_on_kaggle(kaggle, tmp_path_factory.mktemp("kaggle"), {}, status=2)
+    assert "verified phone" in kaggle.log and not any(working.iterdir())
+
+
+def test_tuning_on_kaggle(kaggle, swapstack, competition, tmp_path_factory):
+    pytest.importorskip("optuna")
+    assert swapstack("push", *SMALL, "--tune=lightgbm", "--trials=2", "--output=out").status == 0
+    run_on_kaggle(kaggle, tmp_path_factory.mktemp("kaggle"), {SLUG: competition})
+    result = swapstack("pull", "--output=out")
+    assert result.status == 0 and "[lightgbm]" in result.said and any(Path("out/tuning").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("code", "seconds", "words"),
+    [
+        ("print('fine')", 600, []),
+        ("raise KeyError('price')", 600, ["exit status 1", "KeyError: 'price'"]),
+        ("import time; time.sleep(600)", 0.2, ["Out of time"]),
+    ],
+)
+def test_the_notebook_outlives_its_command(code, seconds, words):
+    failure = supervise([sys.executable, "-c", code], {}, seconds)
+    assert bool(failure) == bool(words) and all(word in failure for word in words)
 
 
 def test_the_lines_to_paste(kaggle, competition, repository, tmp_path_factory):

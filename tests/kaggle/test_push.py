@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from swapstack.kaggle import notebook
+from swapstack.runs import code as package_code
 
 
 def carried(swapstack, *arguments):
@@ -51,17 +52,21 @@ def test_failures_on_which_the_cli_exits_0(kaggle, swapstack, answer, status, re
 
 
 def test_carries_code_and_settings_as_text_and_nothing_else(kaggle, swapstack, write, monkeypatch):
-    package = Path(shutil.copytree(notebook.PACKAGE, Path.cwd() / "package"))
-    monkeypatch.setattr(notebook, "PACKAGE", package)
+    package = Path(shutil.copytree(package_code.PACKAGE, Path.cwd() / "swapstack"))
+    monkeypatch.setattr(package_code, "PACKAGE", package)
+    monkeypatch.setattr(notebook, "package_zip", package_code.package_zip.__wrapped__)
     write(package / "kaggle.json", '{"key": "made-up-key"}')
     write(package / "data" / "train.csv", "id,target\n")
     code = 'note = """\'\'\' $package \\\\ é"""\nraise SystemExit("must not run here")\n'
-    write("mine.py", code)
+    write("mine.py", code := f"import tools.more\n{code}")
+    write("tools/more.py", "")
+    write("unused.py", "")
     target = "''')\"\"\" $settings\\"
     script = carried(swapstack, "--set=features=mine.py", f"--set=target={target}")
 
     settings = tomllib.loads(script["SETTINGS"])
-    assert script["FEATURES"] == code and settings["target"] == target
+    assert script["FILES"] == {"code/mine.py": code.encode(), "code/tools/more.py": b""}
+    assert settings["features"] == "code/mine.py" and settings["target"] == target
     assert str(Path.cwd()) not in script["SETTINGS"]
     archive = zipfile.ZipFile(io.BytesIO(base64.b64decode(script["PACKAGE"])))
     assert "swapstack/config/porto.toml" in archive.namelist()
@@ -96,6 +101,9 @@ def test_the_processor_spends_no_gpu_quota(swapstack):
         ("--set=features=broken.py", "not valid Python"),
         ("--set=features=large.py", "Kaggle takes under"),
         ("--folds=folds.csv", "--dataset USER/NAME"),
+        ("--set=extra=['more.csv']", "--dataset USER/NAME"),
+        ("--tune=lightgmb", "Did you mean 'lightgbm'"),
+        ("--set=metric=acu", "acu"),
         ("--folds=a/x.csv --set=blend.outside.b.oof=b/x.csv --dataset=me/extra", "Rename one"),
         ("--resume=no-user", "USER/NAME"),
         ("--hours=13", "at most 12"),

@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import time
+import tomllib
 from pathlib import Path
 
 import psutil
@@ -148,6 +149,58 @@ def test_a_competition_without_a_sample(kaggle, swapstack, make_run):
     make_run(input=Path("elsewhere"), set=["sample_submission="])
     assert swapstack("submit", "--again", "--wait=0").status == 0
     assert len(kaggle.submissions) == 1
+
+
+@pytest.mark.parametrize(
+    ("metric", "text", "status"),
+    [
+        ("map@3", "id,a\n1,x y z\n2,y x z\n", 0),
+        ("map@3", "id,a\n1,x y z\n2,\n", 2),
+        ("rmse", "id,a,b\n1,0.5,2\n2,1,3\n", 0),
+        ("rmse", "id,a,b\n1,0.5,2\n2,1,x\n", 2),
+    ],
+)
+def test_top_k_and_several_targets(kaggle, swapstack, write, metric, text, status):
+    write("input/sample_submission.csv", text.replace("2,\n", "2,x\n"))
+    options = [f"--set=metric={metric}", "--again", "--wait=0"]
+    assert swapstack("submit", write("mine.csv", text), *options).status == status
+    assert len(kaggle.uploads) == (status == 0)
+
+
+def test_a_code_competition_needs_a_run_that_kaggle_can_attach(kaggle, swapstack, make_run, write):
+    folder = make_run()
+    result = swapstack("submit", "--notebook")
+    assert result.status == 2 and "swapstack push" in result.said and kaggle.calls == []
+
+    write(folder / "notebook/pushed.txt", "tester/trained")
+    kaggle.states, kaggle.log = ["ERROR"], "no such column"
+    result = swapstack("submit", "--notebook", "--again")
+    assert result.status == 1 and "no such column" in result.said and not kaggle.submissions
+    kaggle.states = ["ERROR", "COMPLETE"]
+    assert swapstack("submit", "--notebook", "--again", "--wait=0").status == 0
+    assert kaggle.code_submissions[0]["kernelVersion"] == 2
+
+
+def test_an_old_cli_is_refused_before_it_sends(kaggle, swapstack, make_run, monkeypatch):
+    make_run()
+    monkeypatch.setattr(client.metadata, "version", lambda name: "2.2.4")
+    result = swapstack("submit", "--again")
+    assert result.status == 2 and 'pip install -U "kaggle>=2.2.5"' in result.said
+    assert kaggle.calls == [] and record() == []
+
+
+def test_the_oldest_cli_allowed_is_the_one_tested(repository):
+    oldest = ".".join(map(str, client.OLDEST))
+    project = tomllib.loads((repository / "pyproject.toml").read_text())["project"]
+    assert f"kaggle>={oldest}" in project["dependencies"]
+    assert f"kaggle=={oldest}" in (repository / "requirements-kaggle.txt").read_text().split()
+
+
+def test_a_call_that_hangs_is_given_up(kaggle, swapstack, make_run, monkeypatch):
+    make_run()
+    monkeypatch.setattr(client, "TRANSFER_SECONDS", 0.01)
+    result = swapstack("submit", "--again")
+    assert result.status == 1 and "no answer" in result.said and "may have the file" in result.said
 
 
 def test_waiting_rides_out_failures_but_not_for_ever(monkeypatch):

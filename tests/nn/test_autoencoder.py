@@ -3,11 +3,18 @@ from math import exp, log, nan
 import pytest
 import torch
 
-from swapstack.nn.autoencoder import Autoencoder, OneHot
+from swapstack.nn.autoencoder import Autoencoder, Encoder
+from swapstack.nn.inputs import OneHot
 from swapstack.nn.layout import Layout
 
 LAYOUT = Layout(
-    ["size", "flag", "colour"], [True, False, True], [False, True], [False, False], [[], []], [3]
+    ["size", "flag", "colour"],
+    [True, False, True],
+    [False, True],
+    [True, False],
+    [False, False],
+    [[], []],
+    [3],
 )
 CELLS = torch.tensor([[2.0, 1, 0], [nan, 0, 2], [-1, 0, nan]])
 
@@ -25,8 +32,9 @@ def test_levels_past_the_limit_share_an_output():
 
 
 def test_a_swapped_row_keeps_one_level_or_its_flag():
-    model = Autoencoder(LAYOUT, [4], swap_rate=0.5)
-    spread = model.one_hot(model.noise(CELLS.repeat(100, 1)))
+    model = Autoencoder(Encoder(LAYOUT, [4]), LAYOUT, [0.5] * 3, "manners", 1)
+    spread, clean, changed, _ = model.prepare(CELLS.repeat(100, 1))
+    assert torch.equal(changed.any(1), (spread != clean).any(1))
     assert (spread[:, [2, 3, 4, 6]].sum(1) == 1).all()
     assert torch.equal(spread[:, 0] == 0, spread[:, 5] == 1)
 
@@ -46,18 +54,18 @@ HIT, MISS = log(1 + exp(-1)), log(1 + exp(1))  # BCE of a logit of 1, for target
     ],
 )
 def test_each_loss_when_every_output_is_one(loss, expected):
-    model = Autoencoder(LAYOUT, [4], loss=loss)
+    model = Autoencoder(Encoder(LAYOUT, [4]), LAYOUT, [0] * 3, loss, detection=0.5)
     torch.nn.init.zeros_(model.output.weight)
     torch.nn.init.ones_(model.output.bias)
-    value = model.loss(CELLS)
+    value = model.loss(*model.prepare(CELLS))
     value.backward()
-    assert value.item() == pytest.approx(expected)
+    assert value.item() == pytest.approx(expected + 0.5 * MISS)  # it takes every cell for swapped
     assert all(weight.grad.isfinite().all() for weight in model.parameters())
 
 
 def test_a_deep_stack_gives_every_activation_and_a_bottleneck_its_linear_middle():
     torch.manual_seed(0)
-    deep = Autoencoder(LAYOUT, [16, 8, 16]).features(CELLS)
-    narrow = Autoencoder(LAYOUT, [16, 8, 16], "bottleneck").features(CELLS)
+    encoders = [Encoder(LAYOUT, [16, 8, 16], shape) for shape in ("deep_stack", "bottleneck")]
+    deep, narrow = (encoder.features(encoder(encoder.one_hot(CELLS))) for encoder in encoders)
     assert (deep.shape, narrow.shape) == ((3, 40), (3, 8))
     assert deep.min() == 0 > narrow.min()

@@ -1,8 +1,11 @@
+from copy import deepcopy
+
 import pytest
 import torch
 from torch import nn
 
 from swapstack.errors import RunError
+from swapstack.nn import train
 from swapstack.nn.members import Linear, ReluDropout
 from swapstack.nn.train import Schedule, Trainer
 
@@ -36,7 +39,7 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does():
             return self.start
 
         def offer(self, state):
-            self.states.append({name: value.clone() for name, value in state().items()})
+            self.states.append(deepcopy(state()))
 
     whole, resumed, first = trainer(), trainer(), Kept()
     history = whole.fit("test", first)
@@ -72,3 +75,15 @@ def test_members_give_what_separate_layers_would():
     apart = torch.stack([x @ layer.weight[m].T + layer.bias[m] for m in range(3)])
     torch.testing.assert_close(layer(x), apart)
     torch.testing.assert_close(layer(x.expand(3, 5, 4)), apart)
+
+
+def test_one_overflow_in_float16_is_skipped_and_the_scale_is_kept(monkeypatch):
+    monkeypatch.setattr(train, "precision", lambda *_: torch.float16)
+    training, calls = trainer(), iter(range(1000))
+    plain = training.loss
+    training.loss = lambda batch: plain(batch) * (torch.inf if next(calls) == 2 else 1)
+    history = training.fit("test")
+    assert history[-1] < history[0] / 2
+    resumed = trainer()
+    resumed.restore(training.state())
+    assert resumed.scaler.get_scale() == training.scaler.get_scale() < 2**16

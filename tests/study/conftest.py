@@ -1,12 +1,11 @@
 import os
-from argparse import ArgumentParser
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from swapstack.cli import main
 from swapstack.config.settings import Config
-from swapstack.study import command
 from swapstack.study.samples import from_series
 
 # Compiling UMAP takes longer than running it uncompiled on a few points.
@@ -66,11 +65,9 @@ def samples(write):
 def study(tmp_path):
     """Run the command, and give its output folder."""
 
-    def run(options, *more, output="out"):
-        parser = ArgumentParser()
-        command.add_arguments(parser)
+    def run(options, *more, output="out", status=0):
         words = [*options.split(), *map(str, more), "--output", str(tmp_path / output)]
-        command.main(parser.parse_args([*words, "--device", "cpu"]))
+        assert main(["study", *words, "--device", "cpu"]) == status
         return tmp_path / output
 
     return run

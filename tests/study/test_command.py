@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from swapstack.errors import InputError
 from swapstack.study import command, experiment
 from swapstack.study.settings import CONFIGURATIONS
 
@@ -90,15 +89,19 @@ def test_a_competition_table(study, tmp_path):
     assert found["class_ratio_gap"]["macro"]["colour"] < 0.5
 
 
-def test_half_of_the_series_options_is_an_error(study):
-    with pytest.raises(InputError, match="--series, --outcomes and --target together"):
-        study("--series a.csv --target died")
-
-
-def test_the_umap_step_says_what_to_install(study, monkeypatch):
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ("--series a.csv --target died", "--series, --outcomes and --target together"),
+        ("--steps umap", 'pip install ".[study]"'),
+        ("--steps downstream umpa", "'umpa'"),
+        ("--splits 0", "--splits"),
+    ],
+)
+def test_bad_options_say_what_to_do(study, monkeypatch, capsys, options, reason):
     monkeypatch.setattr(command, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r'pip install "\.\[study\]"'):
-        study("--steps umap")
+    study(options, status=2)
+    assert reason in capsys.readouterr().err
 
 
 def test_the_options_import_nothing_heavy():

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 import torch
 
+from swapstack.nn.coding import Coding, Variable
+from swapstack.nn.masked import MaskedAutoencoder, mask_loss
 from swapstack.study import steps
-from swapstack.study.coding import Coding, Variable
 from swapstack.study.downstream import Downstream
-from swapstack.study.model import Fit, Model, mask_loss
+from swapstack.study.model import Fit
 from swapstack.study.settings import MASKS, Settings
 from swapstack.study.split import Split
 
@@ -23,7 +24,7 @@ CELLS = torch.tensor([[-1, 0.25, 2, 1], [2, -3, 0, 0], [0, 1, 1, 1]])[..., None]
 
 
 def sure(coding, cells):
-    values, flags = coding.parts(coding(cells))
+    values, flags = coding.split(coding(cells))
     return torch.cat([values, 60 * flags - 30], dim=1)
 
 
@@ -52,8 +53,11 @@ def test_the_mask_loss_weighs_both_classes_alike():
 @pytest.mark.parametrize("variational", [False, True])
 @pytest.mark.parametrize("mask", MASKS)
 def test_the_mask_reaches_what_its_mode_says(mask, variational, length):
-    settings = replace(SMALL, mask=mask, variational=variational, swap_rate=0.2)
-    model, cells = Model(VARIABLES, length, "macro", settings), CELLS.expand(-1, -1, length)
+    options = {"width": 8, "latent": 16, "hide_rate": 0.3, "swap_rate": 0.2}
+    model = MaskedAutoencoder(
+        VARIABLES, length, "macro", mask=mask, variational=variational, **options
+    )
+    cells = CELLS.expand(-1, -1, length)
     full, holed = torch.ones_like(cells), torch.ones_like(cells)
     holed[:, 1] = 0
     latent = model.encode(cells, full)[0]

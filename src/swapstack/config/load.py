@@ -1,22 +1,27 @@
 """Resolve the settings: defaults, then the preset, the competition file, and the command line."""
 
+import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from functools import reduce
-from importlib.resources import files
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 from pydantic import ValidationError
 
+from swapstack import usercode
 from swapstack.config.settings import Config
 from swapstack.errors import InputError, suggest
+from swapstack.format1.settings import upgraded
 
 Layer = dict[str, Any]
-PORTO = Path(str(files("swapstack.config") / "porto.toml"))
+PORTO = Path(__file__).with_name("porto.toml")
 PRESETS = PORTO.parent / "presets"
+FORM = r"\[|^constrained-|^str$"  # pydantic's names for the forms of a setting
 
 
 @dataclass
@@ -34,6 +39,7 @@ class Options:
     cluster: str | None = None
     demo: bool = False
     set: list[str] = field(default_factory=list)
+    keywords: Layer = field(default_factory=dict)  # settings given from Python
 
     def layer(self) -> Layer:
         given = {name: getattr(self, name) for name in ("preset", "seed", "device", "cluster")}
@@ -44,30 +50,42 @@ class Options:
             layer["input"] = str(self.input)
         if self.folds:
             layer["folds"] = {"file": str(self.folds)}
-        return anchored(merge(layer, assignments(self.set)), Path.cwd())
+        layer = reduce(merge, [layer, assignments(self.set), self.keywords])
+        return anchored(upgraded(layer), Path.cwd())
 
 
-def load(options: Options) -> Config:
+def load(options: Options, competition: Layer | None = None) -> Config:
+    """The settings. `competition` stands in for the competition file."""
     given = options.layer()
     if options.demo and options.input:
         raise InputError("--demo makes its own files. Give either --demo or --input.")
-    beside_data = Path(given.get("input", "input")) / "competition.toml"
-    found = beside_data if beside_data.is_file() and not given.get("demo") else PORTO
-    path = options.competition or found
-    competition = anchored(read_toml(path), path.parent)
-
-    name = given.get("preset") or competition.get("preset")
-    name = name or ("quick" if given.get("demo") else "standard")
-    if name not in (names := sorted(preset.stem for preset in PRESETS.glob("*.toml"))):
-        raise InputError(f"There is no preset {name!r}. Choose from: {', '.join(names)}.")
+    if competition is None:
+        path = competition_file(options)
+        competition = anchored(upgraded(read_toml(path)), path.parent)
+    default = "quick" if given.get("demo") else "standard"
+    name = given.get("preset") or competition.get("preset") or default
     base = {"preset": name, "input": str(Path("input").resolve())}
-    layers = [base, read_toml(PRESETS / f"{name}.toml"), competition, given]
-    return validate(reduce(merge, layers))
+    return validate(reduce(merge, [base, preset(name), competition, given]))
+
+
+def competition_file(options: Options) -> Path:
+    """`--competition`, or the file that `init` wrote for the input, or else Porto Seguro's."""
+    given = options.layer()
+    place = Path(given.get("input", "input"))
+    beside_data = (place.parent if place.is_file() else place) / "competition.toml"
+    found = beside_data if beside_data.is_file() and not given.get("demo") else PORTO
+    return options.competition or found
+
+
+def preset(name: str) -> Layer:
+    if name not in (names := sorted(path.stem for path in PRESETS.glob("*.toml"))):
+        raise InputError(f"There is no preset {name!r}. Choose from: {', '.join(names)}.")
+    return merge(read_toml(PRESETS / "standard.toml"), read_toml(PRESETS / f"{name}.toml"))
 
 
 def run_folder(options: Options, config: Config) -> Path:
     """`--output`, or else a folder named for the data and the preset."""
-    data = "demo" if config.demo else Path(config.input).stem
+    data = "demo" if config.demo else Path(config.input).name.removesuffix(".zip")
     name = config.preset if data == "input" else f"{data}-{config.preset}"
     return options.output or Path("runs", name)
 
@@ -80,9 +98,13 @@ def submission_file(folder: Path, demo: bool) -> Path:
 
 def validate(layer: Layer) -> Config:
     try:
-        return Config(**layer)
+        config = Config(**layer)
     except ValidationError as error:
-        raise InputError("\n".join(_explain(problem) for problem in error.errors())) from None
+        raise explained(error, flatten(Config().model_dump())) from None
+    for key, value in config.tables.items():
+        if not isinstance(value, dict):
+            raise InputError(f"There is no setting {key!r}.{suggest(key, Config.model_fields)}")
+    return config
 
 
 def read_toml(path: Path) -> Layer:
@@ -121,25 +143,69 @@ def assignments(texts: Iterable[str]) -> Layer:
 
 
 def merge(below: Layer, above: Layer) -> Layer:
+    """Tables merge key by key, and the later role of a column wins.
+
+    >>> merge({"columns": {"numeric": ["a", "b"]}}, {"columns": {"drop": ["b"]}})
+    {'columns': {'numeric': ['a'], 'drop': ['b']}}
+    """
     merged = dict(below)
     for key, value in above.items():
-        both_tables = isinstance(value, dict) and isinstance(below.get(key), dict)
-        merged[key] = merge(below[key], value) if both_tables else value
+        if isinstance(value, dict) and isinstance(earlier := below.get(key), dict):
+            value = _merge_roles(earlier, value) if key == "columns" else merge(earlier, value)
+        merged[key] = value
     return merged
+
+
+def _merge_roles(below: Layer, above: Layer) -> Layer:
+    if not all(isinstance(names, list) for names in [*below.values(), *above.values()]):
+        return below | above  # `validate` says what is wrong
+    later = [str(entry) for entries in above.values() for entry in entries]
+    kept = {
+        role: [name for name in names if not any(matches(str(name), entry) for entry in later)]
+        for role, names in below.items()
+    }
+    return kept | above
+
+
+def matches(name: str, pattern: str) -> bool:
+    """Whether a column's name fits a pattern. Only * is special: real names hold [ and ?."""
+    return fnmatchcase(name.casefold(), re.sub(r"([\[?])", r"[\1]", pattern.casefold()))
+
+
+def map_paths(layer: Layer, data: Callable[[str], str], code: Callable[[str], str]) -> Layer:
+    """The layer with each path of a table changed by `data`, and of a Python file by `code`."""
+
+    def visit(key: str, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: visit(f"{key}.{name}", inner) for name, inner in value.items()}
+        if key == "extra" and isinstance(value, str | list):
+            return [data(str(path)) for path in ([value] if isinstance(value, str) else value)]
+        if not (value and isinstance(value, str)):
+            return value
+        if re.fullmatch(r"input|folds\.file|blend\.outside\..+\.(oof|test)", key):
+            return data(value)
+        file, _ = usercode.split(value)
+        if file and (key in ("features", "metric") or key.endswith(".kind")):
+            return code(file) + value.removeprefix(file)
+        return value
+
+    return {key: visit(key, value) for key, value in layer.items()}
 
 
 def anchored(layer: Layer, folder: Path) -> Layer:
     """The layer with its paths, which are relative to `folder`, made absolute."""
 
-    def anchor(key: str, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {name: anchor(f"{key}.{name}", inner) for name, inner in value.items()}
-        outside = key.startswith("blend.outside.") and key.endswith((".oof", ".test"))
-        if value and (outside or key in ("input", "features", "folds.file")):
-            return str((folder / Path(str(value)).expanduser()).resolve())
-        return value
+    def anchor(path: str) -> str:
+        return str((folder / Path(path).expanduser()).resolve())
 
-    return {key: anchor(key, value) for key, value in layer.items()}
+    return map_paths(layer, anchor, anchor)
+
+
+def user_files(config: Config) -> list[str]:
+    """The Python files that the settings name."""
+    found: dict[str, str] = {}
+    map_paths(config.model_dump(), str, lambda file: found.setdefault(file, file))
+    return list(found)
 
 
 def flatten(layer: Layer) -> Layer:
@@ -156,11 +222,18 @@ def flatten(layer: Layer) -> Layer:
     return flat
 
 
-def _explain(problem: Any) -> str:
-    key = ".".join(str(part) for part in problem["loc"] if part != "[key]")
-    if problem["type"] == "extra_forbidden":
-        defaults = Config().model_dump()
-        return f"There is no setting {key!r}.{suggest(key, [*defaults, *flatten(defaults)])}"
-    if problem["type"] == "value_error":
-        return f"Settings disagree: {problem['ctx']['error']}."
-    return f"Setting {key} = {problem['input']!r}: {problem['msg']}."
+def explained(error: ValidationError, known: Iterable[str], table: str = "") -> InputError:
+    """Pydantic's complaints about the settings, or about one `table` of them, in our words."""
+    lines: dict[str, str] = {}
+    for problem in error.errors():
+        # A setting that may take several forms fails once for each, under that form's name.
+        places = [str(place) for place in (table, *problem["loc"]) if place != ""]
+        key = ".".join(takewhile(lambda place: not re.search(FORM, place), places))
+        if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+            line = f"There is no setting {key!r}.{suggest(key, known)}"
+        elif problem["type"] == "value_error":
+            line = f"Settings disagree: {problem['ctx']['error']}."
+        else:
+            line = f"Setting {key} = {problem['input']!r}: {problem['msg']}."
+        lines.setdefault(key, line)
+    return InputError("\n".join(lines.values()))

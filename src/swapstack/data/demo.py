@@ -13,7 +13,7 @@ from scipy.optimize import brentq
 from scipy.special import expit, ndtr
 
 from swapstack import files
-from swapstack.data.write import to_csv
+from swapstack.io.write import to_csv
 
 BASE_RATE = 0.0364
 ID_PREFIX = "demo-"  # marks every row that comes from here, in every file
@@ -93,15 +93,12 @@ def _chunks(first: int, end: int, random: np.random.Generator) -> Iterator[pd.Da
 
 
 def _features(rows: int, random: np.random.Generator) -> pd.DataFrame:
-    factors = {
-        name: random.normal(size=rows)
-        for name in ("driver", "rare", "cover", "region", "car", "age")
-    }
+    hidden = ("driver", "rare", "cover", "region", "car", "age")
+    factors = {name: random.normal(size=rows) for name in hidden}
 
     def near(factor: str, correlation: float) -> np.ndarray:
-        return correlation * factors[factor] + np.sqrt(1 - correlation**2) * random.normal(
-            size=rows
-        )
+        noise = random.normal(size=rows)
+        return correlation * factors[factor] + np.sqrt(1 - correlation**2) * noise
 
     def draw(factor: str, correlation: float, shares: Sequence[float]) -> np.ndarray:
         return np.searchsorted(np.cumsum(shares) / sum(shares), ndtr(near(factor, correlation)))

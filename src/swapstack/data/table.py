@@ -1,7 +1,6 @@
-"""The compact table that every learner reads, and the schema that makes it from a DataFrame."""
+"""The compact table that every learner reads, and the schema that makes it from DataFrames."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,9 +11,9 @@ from pydantic import BaseModel
 from swapstack.config.settings import Role
 from swapstack.data import values
 from swapstack.data.derive import derive, fit_recipe
-from swapstack.data.read import require
-from swapstack.data.roles import infer_role, listed_role
+from swapstack.data.roles import Listed, infer_role, listed_role
 from swapstack.errors import InputError
+from swapstack.io.read import require
 
 LARGEST = float(np.finfo(np.float32).max)
 
@@ -22,38 +21,45 @@ LARGEST = float(np.finfo(np.float32).max)
 class Schema(BaseModel):
     """What was learnt about the columns, without labels. It treats all later rows alike."""
 
+    header: list[str] = []  # the columns as they came, used or not
+    decimal: str = "."
     roles: dict[str, Role] = {}  # of the columns that are used
     recipes: dict[str, list[str]] = {}  # of those that stand for several
     numeric: list[str] = []
     ordinal: list[str] = []  # those of the numeric that have few values
+    offsets: dict[str, float] = {}  # subtracted where float32 would merge values
     levels: dict[str, list[str]] = {}  # by categorical column, commonest first
     counts: dict[str, list[int]] = {}  # rows of each level
+    cased: list[str] = []  # the categorical columns in which letter case matters
 
     @classmethod
-    def fit(
-        cls,
-        frames: Sequence[pd.DataFrame],
-        listed: Mapping[Role, Sequence[str]],
-        date_format: str = "",
-    ) -> Self:
-        """Take roles from the first frame, and levels from all of them."""
-        schema, train = cls(), frames[0]
+    def fit(cls, frames: Sequence[pd.DataFrame], listed: Listed, date_format: str = "") -> Self:
+        """Take roles from the first frame, and date formats and levels from all of them."""
+        train = frames[0]
+        schema = cls(header=list(train), decimal=train.attrs.get("decimal", "."))
         # In order of name, so that the order of a file's columns changes nothing.
         for name in sorted(train.columns, key=str.casefold):
             role = listed_role(name, listed) or infer_role(train[name])[0]
             if role != "drop":
                 schema.roles[name] = role
             if role in ("date", "parts", "text"):
-                schema.recipes[name] = fit_recipe(train[name], role, date_format)
+                columns = [frame[name] for frame in frames if name in frame]
+                schema.recipes[name] = fit_recipe(columns, role, date_format)
 
-        for columns in zip(*map(schema._plain_columns, frames), strict=True):
-            name = str(columns[0].name)
-            role = schema.roles.get(name) or _derived_role(pd.concat(columns, ignore_index=True))
+        for plain in zip(*map(schema._plain_columns, frames), strict=True):
+            name = str(plain[0].name)
+            role = schema.roles.get(name) or _derived_role(pd.concat(plain, ignore_index=True))
             if role == "categorical":
-                schema.levels[name], schema.counts[name] = _count_levels(columns)
+                counts, cased = values.count_levels(plain)
+                schema.levels[name], schema.counts[name] = list(counts), list(counts.values())
+                if cased:
+                    schema.cased.append(name)
             elif role != "drop":
                 schema.numeric.append(name)
-                schema.ordinal += [name] * (role == "ordinal")
+                if role == "ordinal":
+                    schema.ordinal.append(name)
+                if offset := _offset(plain[0]):
+                    schema.offsets[name] = offset
         if not schema.names:
             raise InputError("No column is left to learn from: all are constant or dropped.")
         return schema
@@ -62,27 +68,33 @@ class Schema(BaseModel):
     def names(self) -> list[str]:
         return [*self.numeric, *self.levels]
 
+    def origin(self, name: str) -> str:
+        """The file's column that a column of the table comes from."""
+        return name if name in self.roles else name.rpartition(".")[0]
+
     def table(self, frames: Sequence[pd.DataFrame]) -> "Table":
         """The rows of all the frames, one after another."""
-        rows = sum(map(len, frames))
-        numbers = np.empty((rows, len(self.numeric)), np.float32, order="F")
-        codes = np.empty((rows, len(self.levels)), np.int32, order="F")
+        ends = np.cumsum([len(frame) for frame in frames])
+        numbers = np.empty((ends[-1], len(self.numeric)), np.float32, order="F")
+        codes = np.empty((ends[-1], len(self.levels)), np.int32, order="F")
         place = {name: i for names in (self.numeric, self.levels) for i, name in enumerate(names)}
-        for columns in zip(*map(self._plain_columns, frames), strict=True):
-            name = str(columns[0].name)
-            if name in self.levels:
-                known = pd.Index(self.levels[name], dtype=object)
-                codes[:, place[name]] = np.concatenate([_codes(c, known) for c in columns])
-            elif name in place:
-                joined = np.concatenate([values.numbers(column) for column in columns])
-                numbers[:, place[name]] = joined.clip(-LARGEST, LARGEST)
+        for frame, end in zip(frames, ends, strict=True):
+            rows = slice(end - len(frame), end)
+            for column in self._plain_columns(frame):
+                name = str(column.name)
+                if name in self.levels:
+                    cased = name in self.cased
+                    codes[rows, place[name]] = values.codes(column, self.levels[name], cased)
+                elif name in place:
+                    shifted = values.numbers(column) - self.offsets.get(name, 0)
+                    numbers[rows, place[name]] = shifted.clip(-LARGEST, LARGEST)
         return Table(self, numbers, codes)
 
     def _plain_columns(self, frame: pd.DataFrame) -> Iterator[pd.Series]:
         for name, role in self.roles.items():
             column = require(frame, name, "Restore it, or list it in columns.drop and train again.")
             if name in self.recipes:
-                yield from (part for _, part in derive(column, role, self.recipes[name]).items())
+                yield from (made for _, made in derive(column, role, self.recipes[name]).items())
             else:
                 yield column
 
@@ -91,7 +103,7 @@ class Schema(BaseModel):
 class Table:
     schema: Schema
     numbers: np.ndarray  # (rows, numeric columns) float32; NaN is missing
-    codes: np.ndarray  # (rows, categorical columns) int32; -1 is missing, past the last is unseen
+    codes: np.ndarray  # (rows, categorical columns) int32; -1 is missing, len(levels) is unseen
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -102,22 +114,19 @@ class Table:
 
 def _derived_role(column: pd.Series) -> Role:
     """Pieces of dates, codes and texts are not cut further, and a word among them is no stray."""
-    if values.numbers_and_words(column)[1].any():
+    if values.words(column).any():
         return "categorical"
-    return infer_role(column.rename(""))[0]
+    role = infer_role(column, computed=True)[0]
+    return "numeric" if role == "date" else role
 
 
-def _count_levels(columns: Sequence[pd.Series]) -> tuple[list[str], list[int]]:
-    counts = Counter[str]()
-    for column in columns:
-        index, levels = values.levels(column)
-        for level, count in zip(levels, np.bincount(index + 1)[1:].tolist(), strict=True):
-            counts[level] += count
-    ranked = sorted(counts, key=lambda level: (-counts[level], level))
-    return ranked, [counts[level] for level in ranked]
-
-
-def _codes(column: pd.Series, known: pd.Index) -> np.ndarray:
-    index, levels = values.levels(column)
-    codes = known.get_indexer(levels)
-    return np.append(np.where(codes < 0, len(known), codes), -1)[index]
+def _offset(column: pd.Series) -> float:
+    """A middle value, if the numbers lie too far from 0 for float32 to tell them apart."""
+    if column.dtype == np.float32:
+        return 0.0
+    numbers = values.numbers_and_words(values.sample(column))[0]
+    if len(distinct := np.unique(numbers[np.abs(numbers) < LARGEST])) < 2:
+        return 0.0
+    low, middle, high = np.quantile(distinct, [0.25, 0.5, 0.75], method="lower")
+    merges = len(np.unique(distinct.astype(np.float32))) < len(distinct)
+    return float(middle) if merges and abs(middle) > 4 * (high - low) else 0.0

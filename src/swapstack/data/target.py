@@ -1,108 +1,121 @@
-"""The target: from the user's labels to numbers, and from the models' scores to predictions."""
+"""The targets and weights: from the user's cells to numbers."""
 
-from typing import Self
+import re
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel
-from scipy.special import expit, softmax
 
-from swapstack.config.settings import Config, Metric, Task
+from swapstack.config.settings import TaskKind
 from swapstack.data import values
 from swapstack.errors import InputError
+from swapstack.io.read import Missing, markers, require
+from swapstack.task.task import Target
 
 MAX_CLASSES = 200
 
 
-class Target(BaseModel):
-    """Models give scores, `(rows, outputs)`: logits, or values that are `log1p` under rmsle."""
-
-    task: Task
-    metric: Metric
-    classes: list[str] = []  # as the user spells them; in a binary task, the positive one last
-
-    @classmethod
-    def fit(cls, column: pd.Series, config: Config) -> tuple[Self, np.ndarray]:
-        """The target, and `y`: each row's class number or value."""
-        target, where = cls(task=config.task, metric=config.metric), values.where(column)
-        if config.task == "regression":
-            y = values.numbers_and_words(column, column.attrs.get("decimal", "."))[0]
-            unusable = ~np.isfinite(y) | ((y < 0) & (config.metric == "rmsle"))
-        else:
-            target.classes, y = _classes(column, config.positive)
-            unusable = y < 0
-        if unusable.any():
-            row = int(unusable.argmax())
-            cell = "nothing" if pd.isna(column.iloc[row]) else repr(column.iloc[row])
-            raise InputError(
-                f"{where} has {cell} in row {row + 1}, which is no {config.task} target for "
-                f"{config.metric}. Correct or remove that row."
-            )
-        if np.ptp(y) == 0:
-            raise InputError(f"{where} has a single class or value, so there is nothing to learn.")
-        if len(target.classes) > (2 if config.task == "binary" else MAX_CLASSES):
-            raise InputError(
-                f"{where} has {len(target.classes)} classes ({', '.join(target.classes[:6])}): too "
-                f"many for a {config.task} task. Correct the labels, or the setting `task`."
-            )
-        return target, np.log1p(y) if config.metric == "rmsle" else y
-
-    @property
-    def outputs(self) -> int:
-        return len(self.classes) if self.task == "multiclass" else 1
-
-    @property
-    def objective(self) -> str:
-        """What the learners minimise, in LightGBM's words."""
-        if self.task == "regression":
-            return "l1" if self.metric == "mae" else "l2"
-        return self.task
-
-    def baseline(self, y: np.ndarray) -> tuple[np.ndarray, float]:
-        """The best constant score for these rows, `(outputs,)`, and the scale of the errors."""
-        if self.task == "regression":
-            centre = np.median(y) if self.metric == "mae" else y.mean()
-            return np.array([centre]), float(y.std()) or 1.0
-        logs = np.log(np.bincount(y, minlength=len(self.classes)) + 0.5)
-        return (logs[1:] - logs[0] if self.task == "binary" else logs - logs.mean()), 1.0
-
-    def link(self, scores: np.ndarray) -> np.ndarray:
-        """Probabilities, or values on the scale of `y`: what is blended and scored."""
-        scores = scores.astype(np.float64)
-        if self.task == "regression":
-            return scores
-        return expit(scores) if self.task == "binary" else softmax(scores, axis=-1)
-
-    def to_user(self, predictions: np.ndarray) -> np.ndarray:
-        return np.expm1(predictions.clip(0)) if self.metric == "rmsle" else predictions
-
-    def from_user(self, predictions: np.ndarray) -> np.ndarray:
-        return np.log1p(predictions.clip(0)) if self.metric == "rmsle" else predictions
-
-    def by_class(self, predictions: np.ndarray) -> np.ndarray:
-        """`(rows, classes)`, in a binary task too."""
-        return np.hstack([1 - predictions, predictions]) if self.task == "binary" else predictions
-
-    def columns(self, model: str) -> list[str]:
-        """The names of a model's columns in oof.csv and test.csv."""
-        return (
-            [f"{model}:{name}" for name in self.classes] if self.task == "multiclass" else [model]
+def fit_target(
+    columns: Sequence[pd.Series], kind: TaskKind, positive: str = "", missing: Missing = ()
+) -> tuple[Target, list[np.ndarray]]:
+    """The target, and for each file its rows' class numbers or values: NaN without a label."""
+    name, where = str(columns[0].name), values.where(columns[0])
+    columns = [known_labels(column, missing, kind) for column in columns]
+    if kind == "regression":
+        classes, y = list[str](), [_finite(column, "a number to predict") for column in columns]
+    else:
+        classes, y = _classes(columns, positive if kind == "binary" else "")
+    if not np.nanmax(y[0], initial=-np.inf) > np.nanmin(y[0], initial=np.inf):
+        raise InputError(f"{where} has a single class or value, so there is nothing to learn.")
+    if len(classes) > (2 if kind == "binary" else MAX_CLASSES):
+        raise InputError(
+            f"{where} has {len(classes)} classes ({', '.join(classes[:6])}): too many for a "
+            f"{kind} task. Correct the labels, or the setting `task`."
         )
+    return Target(name=name, classes=classes), y
 
 
-def _classes(column: pd.Series, positive: str) -> tuple[list[str], np.ndarray]:
-    index, levels = values.levels(column)
-    written = values.spellings(column)[1].to_pylist()
-    spelling = dict(zip(levels[::-1], written[::-1], strict=True))  # the first in the file wins
-    numbers, words = values.numbers_and_words(pd.Series(list(spelling), dtype=object))
+def known_labels(column: pd.Series, missing: Missing, kind: str = "") -> pd.Series:
+    """The column with an empty cell wherever it says that the label is unknown.
+
+    Markers for all columns are for the features: -1 may well be a class.
+    """
+    name = str(column.name)
+    own = missing.get(name) if isinstance(missing, dict) else None
+    if own:
+        column = column.mask(np.isin(values.keys(column), values.keys(pd.Series(own))))
+    numbers, words = values.numbers_and_words(column, column.attrs.get("decimal", "."))
+    unknown = np.isnan(numbers) & ~words
     if words.any():
-        order = sorted(spelling, key=lambda level: (level.casefold(), level))
-    else:  # among numbers, "NA" is a missing label and no class
-        order = [list(spelling)[i] for i in np.argsort(numbers) if not np.isnan(numbers[i])]
-    if positive:
-        level = values.levels(pd.Series([positive]))[1][0]
-        if level not in order:
-            raise InputError(f"positive = {positive!r} is not among the labels {order[:6]}.")
-        order.sort(key=level.__eq__)
-    codes = pd.Index(order, dtype=object).get_indexer(levels)
-    return [spelling[level] for level in order], np.append(codes, -1)[index]
+        lower = column.astype(str).str.lower().to_numpy()
+        others = len(set(lower[~unknown]))
+        # Among words, None is a class. So is a frequent NA, unless there are two others.
+        if kind != "regression" and (others < 2 or kind != "binary"):
+            unknown &= lower != "none"
+            if others != 2 and np.mean(lower == "na") > 0.05:
+                unknown &= lower != "na"
+    elif own is None and (sentinel := _sentinel(numbers, kind == "regression")):
+        if f"{sentinel:.0f}" not in markers(missing, name):
+            raise InputError(
+                f"{values.where(column)} has {sentinel:.0f} in {(numbers == sentinel).sum():,} "
+                "rows, far from its other values. If that means unknown, empty those cells, or "
+                f"""leave the rows out with --set 'missing={{"{name}"=[{sentinel:.0f}]}}'. """
+                "If it is real, give that list empty."
+            )
+        unknown |= numbers == sentinel
+    return column.mask(unknown) if unknown.any() else column
+
+
+def row_weights(frames: Sequence[pd.DataFrame], name: str) -> np.ndarray:
+    """Extra rows without the column count as much as the average training row."""
+    weights: list[np.ndarray] = []
+    for frame in frames:
+        if weights and name not in frame:
+            weights.append(np.full(len(frame), weights[0].mean()))
+            continue
+        column = require(frame, name, "Correct the setting `weight`.")
+        weights.append(_finite(column, "a weight"))
+        unusable = ~(weights[-1] >= 0) | ~weights[-1].any()
+        cure = "Give each row a weight of 0 or more, and some row more than 0."
+        values.refuse(column, unusable, "has no usable weight in row {row}. " + cure)
+    return np.concatenate(weights)
+
+
+def _finite(column: pd.Series, what: str) -> np.ndarray:
+    numbers, words = values.numbers_and_words(column, column.attrs.get("decimal", "."))
+    message = "has {cell!r} in row {row}, which is not " + what + ". Correct or remove that row."
+    values.refuse(column, words | np.isinf(numbers), message)
+    return numbers
+
+
+def _sentinel(numbers: np.ndarray, quantity: bool) -> float | None:
+    """A value such as -999 that lies far outside all the others. For a `quantity`, 999 too."""
+    finite = numbers[np.isfinite(numbers)]
+    for end in (finite.min(initial=0), finite.max(initial=0) * quantity):
+        rest = finite[finite != end]
+        if not (re.fullmatch(r"-9{2,}\.0|9{3,}\.0", str(end)) and len(rest) and np.ptp(rest)):
+            continue
+        if np.abs(rest - end).min() > 3 * np.ptp(rest) or end < 0 <= rest.min():
+            return float(end)
+    return None
+
+
+def _classes(columns: Sequence[pd.Series], positive: str) -> tuple[list[str], list[np.ndarray]]:
+    """The classes in order, each in its commonest spelling, and each file's class numbers."""
+    counts, cased = values.count_levels(columns)
+    order = sorted(counts, key=lambda level: (level.casefold(), level))
+    numbers, words = values.numbers_and_words(pd.Series(order, dtype=object))
+    if not words.any():
+        order = [order[i] for i in np.argsort(numbers)]
+    if positive and len(order) == 2:  # otherwise the number of classes is the fault
+        place = values.codes(pd.Series([positive]), order, cased)[0]
+        if place == len(order):
+            raise InputError(f"positive = {positive!r} is not among the labels {order}.")
+        order.append(order.pop(place))
+    written: dict[str, str] = {}  # a level is 7 or True, where the file may say 007 or TRUE
+    for column in columns:
+        texts = values.spellings(column)[1].to_pylist()
+        for level, text in zip(values.levels(column)[1], texts, strict=True):
+            written.setdefault(level, text)
+    codes = [values.codes(column, order, cased) for column in columns]
+    return [written[level] for level in order], [np.where(c < 0, np.nan, c) for c in codes]

@@ -1,6 +1,8 @@
-"""What a cell means: a number, a level, or nothing. The work is done once per distinct value."""
+"""What a cell means: a number, a level, or nothing. The same in any file and any spelling."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import Any
 from unicodedata import normalize
 
 import numpy as np
@@ -9,83 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from swapstack.errors import InputError
-
-# Among numbers these can only mean "missing". Among words they are levels: NA may be a country.
-NO_NUMBER = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", "--", ".", "\\n"]
-GROUPING = {".": "[, '\u00a0\u202f]", ",": "[. '\u00a0\u202f]"}
-NUMBER = {
-    mark: rf"(?i)^[+\-\x{{2212}}]?((\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)(\{mark}\d*)?|\{mark}\d+)"
-    rf"(e[+-]?\d+)?$|^[+-]?inf(inity)?$"
-    for mark, group in GROUPING.items()
-}
-
-
-def typed(
-    column: pa.ChunkedArray, as_written: bool, missing: Sequence[str], decimal: str
-) -> np.ndarray | pd.Categorical:
-    """A file's column as floats, in float32 where that is exact, or else as categories."""
-    markers = [marker.strip() for marker in missing]
-    marker_numbers = parse(pa.array(markers, pa.string()))
-    if as_written or not (pa.types.is_floating(column.type) or pa.types.is_integer(column.type)):
-        texts, index = _distinct(column)
-        absent = _among(texts, [""])
-        if as_written:
-            return _categories(texts, index, absent)
-        values = parse(texts, decimal)
-        absent |= _among(texts, markers) | np.isin(values, marker_numbers)
-        words = np.isnan(values) & ~absent & ~_among(pc.utf8_lower(texts), NO_NUMBER)
-        if words[index].any():
-            if decimal == ",":  # so that whoever finds the stray word can still read the rest
-                respelt = pa.array(values, from_pandas=True).cast(pa.string())
-                texts = pc.coalesce(respelt, texts)
-            return _categories(texts, index, absent)
-        values = np.where(absent, np.nan, values)[index]
-    else:
-        values = column.cast(pa.float64(), safe=False).to_numpy()
-        values = np.where(np.isin(values, marker_numbers), np.nan, values)
-    with np.errstate(over="ignore"):
-        compact = values.astype(np.float32)
-    return compact if np.array_equal(compact, values, equal_nan=True) else values
-
-
-def decimal_mark(columns: Mapping[str, pa.ChunkedArray], source: str) -> str:
-    """The decimal mark that a file's own numbers show. Only a bare 1,234 leaves it open."""
-    votes, unclear = dict.fromkeys(NUMBER, 0), None
-    for name, column in columns.items():
-        if not pa.types.is_dictionary(column.type):
-            continue
-        texts, _ = _distinct(column.slice(0, 10_000))
-        point, comma = (_matches(texts, pattern) for pattern in NUMBER.values())
-        if (point | comma).sum() * 2 >= len(texts):
-            votes["."] += (point & ~comma).sum()
-            votes[","] += (comma & ~point).sum()
-            if (either := point & comma & _matches(texts, ",")).any():
-                unclear = f"{texts[either.argmax()].as_py()!r} in column {name!r}"
-    if unclear and not any(votes.values()):
-        raise InputError(
-            f"{source}: the comma of {unclear} may mark decimals or thousands. "
-            'Set decimal = "," or decimal = "." to say which is the decimal mark.'
-        )
-    return "," if votes[","] > votes["."] else "."
-
-
-def parse(texts: pa.Array, decimal: str = ".") -> np.ndarray:
-    """Each text as a float64, and NaN where it is no number.
-
-    >>> parse(pa.array(["1.234,5", "-2", "x"]), ",").tolist()
-    [1234.5, -2.0, nan]
-    """
-    texts = pc.if_else(_matches(texts, NUMBER[decimal]), texts, None)
-    if _matches(texts, r"[^\d.+\-e]").any() or decimal == ",":
-        texts = pc.replace_substring_regex(texts, GROUPING[decimal], "")
-        texts = pc.replace_substring(pc.replace_substring(texts, ",", "."), "\u2212", "-")
-    return texts.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
+from swapstack.io.cells import EXACT, NO_NUMBER, among, parse
 
 
 def spellings(column: pd.Series) -> tuple[np.ndarray, pa.Array]:
     """For each row the index of its text, or -1 if it is missing; and the distinct texts."""
     index, distinct = pd.factorize(column)
-    return index, pa.array([str(value) for value in distinct.tolist()], pa.string())
+    suffix = ".0" if column.dtype.kind == "f" else ""  # 20240111, not 20240111.0
+    return index, pa.array([str(x).removesuffix(suffix) for x in distinct.tolist()], pa.string())
 
 
 def numbers_and_words(column: pd.Series, decimal: str = ".") -> tuple[np.ndarray, np.ndarray]:
@@ -95,25 +28,25 @@ def numbers_and_words(column: pd.Series, decimal: str = ".") -> tuple[np.ndarray
     index, texts = spellings(column)
     values = parse(texts, decimal)
     lower = pc.utf8_lower(texts)
-    values[_among(lower, ["true"])], values[_among(lower, ["false"])] = 1, 0
-    words = np.isnan(values) & ~_among(lower, NO_NUMBER)
+    values[among(lower, ["true"])], values[among(lower, ["false"])] = 1, 0
+    words = np.isnan(values) & ~among(lower, NO_NUMBER)
     return np.append(values, np.nan)[index], np.append(words, False)[index]
 
 
-def numbers(column: pd.Series, decimal: str = ".") -> np.ndarray:
+def words(column: pd.Series) -> np.ndarray:
+    return numbers_and_words(column)[1]
+
+
+def numbers(column: pd.Series) -> np.ndarray:
     """A column as float64. A word in it is an error."""
-    values, words = numbers_and_words(column, decimal)
-    if words.any():
-        row = int(words.argmax())
-        raise InputError(
-            f"{where(column)} holds numbers, but row {row + 1} has {column.iloc[row]!r}. Correct "
-            "it, add it to the setting `missing`, or list the column in `columns.categorical`."
-        )
+    values, strays = numbers_and_words(column)
+    cure = "Correct it, add it to the setting `missing`, or list the column as `categorical`."
+    refuse(column, strays, "holds numbers, but row {row} has {cell!r}. " + cure)
     return values
 
 
 def levels(column: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """For each row the index of its level, or -1; and the levels, where one may stand twice.
+    """For each row the index of its level, or -1; and the levels, which may repeat.
 
     A level has one spelling, whatever the column's type in this file:
 
@@ -125,38 +58,99 @@ def levels(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     return index, [_level(*pair) for pair in zip(texts.to_pylist(), values, strict=True)]
 
 
+def count_levels(columns: Sequence[pd.Series]) -> tuple[dict[str, int], bool]:
+    """The rows of each level, commonest first, and whether letter case tells the levels apart.
+
+    Where it does not, a level has its commonest spelling.
+    """
+    counts = Counter[str]()
+    for column in columns:
+        index, names = levels(column)
+        for name, count in zip(names, np.bincount(index + 1)[1:].tolist(), strict=True):
+            counts[name] += count
+    twins: dict[str, list[str]] = {}
+    for name in _commonest_first(counts):
+        twins.setdefault(name.casefold(), []).append(name)
+    if _case_matters(counts, twins):
+        return _commonest_first(counts), True
+    merged = {names[0]: sum(counts[name] for name in names) for names in twins.values()}
+    return _commonest_first(merged), False
+
+
+def codes(column: pd.Series, known: Sequence[str], cased: bool) -> np.ndarray:
+    """Each row's place in `known`: -1 for a missing cell, and `len(known)` for another level."""
+    spell = str if cased else str.casefold
+    place = {spell(name): code for code, name in enumerate(known)}
+    index, names = levels(column)
+    return np.array([*(place.get(spell(name), len(known)) for name in names), -1])[index]
+
+
+def keys(column: pd.Series) -> np.ndarray:
+    """A hash of each cell's meaning, the same in any file. It is 0 for a missing cell."""
+    if column.dtype.kind == "f":
+        floats = column.to_numpy(np.float64)
+        return np.where(np.isnan(floats), np.uint64(0), _hash(floats))
+    index, names = levels(column)
+    floats = parse(pa.array(names, pa.string()))
+    texts = pd.util.hash_array(np.array(names, object), categorize=False)
+    hashes = np.where(np.abs(floats) < EXACT, _hash(floats), texts)
+    return np.append(hashes, np.uint64(0))[index]
+
+
+def row_keys(frame: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
+    """A hash that rows share if they agree in these columns."""
+    joined = np.zeros(len(frame), np.uint64)
+    for name in sorted(names):
+        joined = joined * np.uint64(1_000_003) + keys(frame[name])
+    return joined
+
+
+def sample(rows: Any, most: int = 20_000) -> Any:
+    """At most that many rows of an array or frame, so that a check is cheap at any size."""
+    if len(rows) <= most:
+        return rows
+    chosen = np.sort(np.random.default_rng(0).choice(len(rows), most, replace=False))
+    return getattr(rows, "iloc", rows)[chosen]
+
+
+def refuse(column: pd.Series, bad: np.ndarray | pd.Series, message: str) -> None:
+    """Stop at the first bad row, if any. The message may name its `{row}` and `{cell}`."""
+    if bad.any():
+        row = int(bad.argmax())
+        raise InputError(f"{where(column)} {message.format(row=row + 1, cell=column.iloc[row])}")
+
+
 def where(column: pd.Series) -> str:
     """The start of a message about a column."""
     source = column.attrs.get("source")
     return f"Column {column.name!r}" + (f" of {source}" if source else "")
 
 
+def _hash(floats: np.ndarray) -> np.ndarray:
+    # Adding 0.0 turns -0.0 into 0.0. Setting a bit keeps the number 0 apart from a missing cell.
+    return pd.util.hash_array(floats + 0.0) | np.uint64(1)
+
+
+def _commonest_first(counts: Mapping[str, int]) -> dict[str, int]:
+    return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
+
+
+def _case_matters(counts: Mapping[str, int], twins: Mapping[str, list[str]]) -> bool:
+    """Whether levels that differ only in case are codes (aB, Ab) or stray spellings (red, Red)."""
+    short = all(len(level) <= 2 for level in counts)
+    for usual, *others in twins.values():
+        for other in others:
+            common = counts[other] >= max(5, counts[usual] / 10)
+            if _odd_case(other) or (short and (common or _odd_case(usual))):
+                return True
+    return False
+
+
+def _odd_case(text: str) -> bool:
+    return text not in (text.lower(), text.upper(), text.title(), text.capitalize())
+
+
 def _level(text: str, value: float) -> str:
-    if abs(value) < 2**53:  # beyond that, two codes could round to one float
+    if abs(value) < EXACT:
         return str(int(value)) if value.is_integer() else repr(value)
-    return text.capitalize() if text.lower() in ("true", "false") else normalize("NFC", text)
-
-
-def _distinct(column: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
-    """The distinct texts, trimmed, and for each row the index of its own."""
-    if column.type != pa.dictionary(pa.int32(), pa.string()) or column.null_count:
-        column = column.cast(pa.string()).fill_null("").dictionary_encode()
-    whole = column.combine_chunks()
-    texts = pc.utf8_trim_whitespace(whole.dictionary)
-    if pc.any(pc.starts_with(whole.dictionary, ' "')).as_py():  # quotes after ", " stay in place
-        texts = pc.replace_substring_regex(texts, '^"(.*)"$', r"\1")
-    return texts, whole.indices.to_numpy()
-
-
-def _categories(texts: pa.Array, index: np.ndarray, absent: np.ndarray) -> pd.Categorical:
-    unique = pc.if_else(absent, None, texts).dictionary_encode()  # trimming may have made twins
-    codes = unique.indices.fill_null(-1).to_numpy()[index]
-    return pd.Categorical.from_codes(codes, unique.dictionary.to_pandas(), validate=False)
-
-
-def _among(texts: pa.Array, choices: Sequence[str]) -> np.ndarray:
-    return np.array(pc.is_in(texts, pa.array(choices, pa.string())), bool)
-
-
-def _matches(texts: pa.Array, pattern: str) -> np.ndarray:
-    return np.array(pc.match_substring_regex(texts, pattern).fill_null(False), bool)
+    return text.capitalize() if text.lower() in ("true", "false") else normalize("NFKC", text)

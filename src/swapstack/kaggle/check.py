@@ -7,16 +7,18 @@ import pandas as pd
 
 from swapstack.config.settings import Config
 from swapstack.data.demo import ID_PREFIX
-from swapstack.data.read import read
 from swapstack.data.sample import id_column
-from swapstack.data.sources import reading
 from swapstack.errors import InputError
-from swapstack.pipeline.submission import find_sample
+from swapstack.io.read import read
+from swapstack.io.sources import reading
+from swapstack.io.submission import find_sample
+from swapstack.task.metrics import get_metric
 
 DEMO = "comes from demo data, which is not for submitting. Run on the competition's files."
 
 
-def check(path: Path, config: Config) -> None:
+def check(path: Path, config: Config, from_run: bool = False) -> None:
+    """A file `from_run` is as its run wrote it, so its kind of answer needs no second check."""
     cells = _cells(path)
     header, rows = list(cells.iloc[0]), cells.iloc[1:]
     if any(value.startswith(ID_PREFIX) for value in rows.head(1).to_numpy().ravel()):
@@ -39,9 +41,11 @@ def check(path: Path, config: Config) -> None:
     # With as many rows as the sample, a repeated or foreign id means that another is missing.
     if ids and len(absent := sample[ids][~sample[ids].isin(rows[ids])]):
         raise InputError(f"{path} lacks {len(absent)} ids of {source}, such as {absent.iloc[0]!r}.")
+    labels = from_run or config.submit == "labels"
+    labels = labels or (config.submit == "auto" and get_metric(config.metric).labels)
     for name in rows.columns.drop(ids, errors="ignore"):
-        if config.labels:
-            kind, good = "label", rows[name].str.strip() != ""
+        if labels:
+            kind, good = "answer", rows[name].str.strip() != ""
         else:
             kind, good = "finite number", np.isfinite(pd.to_numeric(rows[name], errors="coerce"))
         if not good.all():

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,10 @@ from swapstack.errors import InputError, RunError
 from swapstack.progress import say
 
 SLUG = r"[A-Za-z0-9][\w-]*"
+OLDEST = (2, 2, 5)  # before it, `submit` does not print whether Kaggle took the file
+UPGRADE = 'pip install -U "kaggle>=2.2.5" six'
+ANSWER_SECONDS = 300
+TRANSFER_SECONDS = 4 * 3600
 
 
 class Refused(RunError):
@@ -41,12 +46,15 @@ def username() -> str:
 
 
 def download(slug: str, folder: Path) -> None:
-    _call("competitions", "download", slug, f"--path={folder}", "--quiet")
+    _call("competitions", "download", slug, f"--path={folder}", "--quiet", transfer=True)
 
 
-def submit(slug: str, file: Path, message: str) -> int:
-    """Returns Kaggle's number for the submission."""
-    said = _call("competitions", "submit", slug, f"--file={file}", f"--message={message}", "-q")
+def submit(slug: str, file: Path, message: str, notebook: tuple[str, int] | None = None) -> int:
+    """Send a file, or a notebook's version that writes it. Returns the submission's number."""
+    what = [f"--file={file}", f"--message={message}", "-q"]
+    if notebook:
+        what += [f"--kernel={notebook[0]}", f"--version={notebook[1]}"]
+    said = _call("competitions", "submit", slug, *what, transfer=not notebook)
     if sent := re.search(r"^Submission ref: (\d+)", said, re.MULTILINE):
         return int(sent[1])
     raise Refused(f"Kaggle refused the submission: {said or 'it gave no reason.'}")
@@ -69,7 +77,8 @@ def submissions_left(slug: str) -> int:
     return int(_find(r"^Remaining today: (\d+)", _call("competitions", "submission-limits", slug)))
 
 
-def push(folder: Path, slug: str) -> None:
+def push(folder: Path, slug: str) -> int:
+    """Returns the number of the version that Kaggle now runs."""
     said = _call("kernels", "push", f"--path={folder}", about=slug)
     if missing := re.search(r"not valid (\w+) sources.*: (.*)", said):
         cure = _rules(slug) if missing[1] == "competition" else "Check the name, and push again."
@@ -79,6 +88,7 @@ def push(folder: Path, slug: str) -> None:
         )
     if "successfully pushed" not in said:
         raise Refused(f"Kaggle refused the notebook: {said}")
+    return int(version[1]) if (version := re.search(r"version (\d+)", said)) else 1
 
 
 def status(notebook: str) -> tuple[str, str]:
@@ -89,7 +99,7 @@ def status(notebook: str) -> tuple[str, str]:
 
 
 def output(notebook: str, folder: Path) -> None:
-    _call("kernels", "output", notebook, f"--path={folder}", "--force", "--quiet")
+    _call("kernels", "output", notebook, f"--path={folder}", "--force", "--quiet", transfer=True)
 
 
 def log(notebook: str) -> str:
@@ -119,18 +129,48 @@ def wait(done: Callable[[], bool], seconds: float) -> bool:
         pause = min(2 * pause, 60)
 
 
-def _call(*arguments: str, about: str = "") -> str:
+def await_end(notebook: str, seconds: float) -> tuple[str, str]:
+    """The notebook's last `status`. Each change on the way is printed."""
+    seen = [("", "")]
+
+    def ended() -> bool:
+        if (now := status(notebook)) != seen[-1]:
+            seen.append(now)
+            say(f"{notebook}: {now[0]}")
+        return now[0] not in ("QUEUED", "RUNNING", "CANCEL_REQUESTED")
+
+    if not wait(ended, seconds):
+        raise RunError(f"{notebook} is still {seen[-1][0]}. Repeat the command to go on waiting.")
+    return seen[-1]
+
+
+def _check_version() -> None:
+    try:
+        version = metadata.version("kaggle")
+    except metadata.PackageNotFoundError:
+        raise InputError(f"The kaggle CLI is not installed: {UPGRADE}") from None
+    if tuple(map(int, re.findall(r"\d+", version))) < OLDEST:
+        raise InputError(f"The kaggle CLI is version {version}, which is too old: {UPGRADE}")
+
+
+def _call(*arguments: str, about: str = "", transfer: bool = False) -> str:
     """What the CLI prints. `about` is the competition, where it is not the third argument."""
+    _check_version()
+    seconds = TRANSFER_SECONDS if transfer else ANSWER_SECONDS
     # In a process of its own, because `import kaggle` logs in. -P keeps a kaggle.py in the
     # current folder from standing in for it, and -W keeps upgrade notices out of its answers.
-    done = subprocess.run(
-        [sys.executable, "-P", "-m", "kaggle", "-W", *arguments],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-        env=os.environ | {"PYTHONIOENCODING": "utf-8"},
-    )
+    try:
+        done = subprocess.run(
+            [sys.executable, "-P", "-m", "kaggle", "-W", *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            env=os.environ | {"PYTHONIOENCODING": "utf-8"},
+            timeout=seconds,
+        )
+    except subprocess.TimeoutExpired:
+        raise RunError(f"Kaggle gave no answer in {seconds} s. Check your connection.") from None
     if "User cancelled operation" in done.stdout.splitlines():
         raise KeyboardInterrupt
     if done.returncode:
@@ -145,7 +185,7 @@ def _explain(said: str, name: str) -> InputError | RunError:
             "https://www.kaggle.com/settings/api and set KAGGLE_API_TOKEN to it."
         )
     if re.search("No module named|invalid choice|unrecognized arguments", said):
-        return InputError('The kaggle CLI is absent or old: pip install -U "kaggle>=2.2.5" six')
+        return InputError(f"The kaggle CLI is broken or old: {UPGRADE}")
     if "Cannot access kernel" in said:
         return InputError(f"You have no notebook {name}. Check the name, and who is logged in.")
     reason = said.rpartition("\n")[2] if "Traceback" in said else said.partition("\n\n")[0]

@@ -1,17 +1,19 @@
 """Inside a Kaggle notebook: where the files are, where to write, and what is already done."""
 
 import shutil
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from swapstack import files
 from swapstack.config.load import Options, load, run_folder
 from swapstack.config.settings import Config
-from swapstack.data.sources import locate
 from swapstack.errors import InputError
+from swapstack.io.sources import locate
 from swapstack.progress import say
 
 WORKING_BYTES = 20 * 10**9  # all that Kaggle keeps of a notebook's output
+WORK = ("predictions", "models", "tuning")  # the folders of a run that resuming needs
 
 
 def root() -> Path | None:
@@ -21,6 +23,10 @@ def root() -> Path | None:
         if (folder / "input").is_dir() and (folder / "working").is_dir():
             return folder
     return None
+
+
+def kaggle_folder() -> Path:
+    return root() or Path("/kaggle")
 
 
 def adapt(options: Options) -> Options:
@@ -33,22 +39,23 @@ def adapt(options: Options) -> Options:
     options = replace(options, output=folder, submission=options.submission or submission)
     if not (config.demo or "input" in options.layer() or locate(Path(config.input), config.train)):
         try:
-            options = replace(options, input=_competition(kaggle / "input", config))
+            options = replace(options, input=competition_folder(config))
         except InputError:
             if not (folder / "config.toml").exists():  # a stage may take up the folder's settings
                 raise
-    _take_up(kaggle, folder / "models")
+    _take_up(kaggle, folder)
     return options
 
 
-def link_dataset(dataset: str, link: Path) -> None:
-    """Make `link` lead to the attached dataset USER/NAME, in either layout."""
-    inputs = (root() or Path("/kaggle")) / "input"
-    newer = inputs / "datasets" / dataset
-    link.symlink_to(newer if newer.is_dir() else inputs / newer.name)
+def attached(kind: str, name: str) -> Path:
+    """The folder of the input USER/NAME, among "datasets" or "notebooks", in either layout."""
+    inputs = kaggle_folder() / "input"
+    newer = inputs / kind / name
+    return newer if newer.is_dir() else inputs / newer.name
 
 
-def _competition(inputs: Path, config: Config) -> Path:
+def competition_folder(config: Config) -> Path:
+    inputs = kaggle_folder() / "input"
     layouts = [inputs / "competitions", inputs]
     places = [place for layout in layouts for place in sorted(layout.glob("*"))]
     named = [place for place in places if config.slug in ("", place.name)]
@@ -63,31 +70,34 @@ def _competition(inputs: Path, config: Config) -> Path:
     return found[0]
 
 
-def _take_up(kaggle: Path, models: Path) -> None:
-    """Copy in attached notebooks' parts. Their names hash their causes, so stale ones lie idle."""
-    layouts = ("*", "notebooks/*/*")
-    earlier = {
-        path.name: path
-        for layout in layouts
-        for path in sorted(kaggle.glob(f"input/{layout}/runs/*/models/[!.]*"))
+def finished_work(output: Path) -> Iterator[tuple[Path, Path]]:
+    """Each file in a notebook's output that resuming can use, and its place in a run folder."""
+    for run in sorted(output.glob("runs/*")):
+        for path in (path for name in WORK for path in sorted(run.glob(f"{name}/**/[!.]*"))):
+            if path.is_file():
+                yield path, path.relative_to(run)
+
+
+def _take_up(kaggle: Path, folder: Path) -> None:
+    """Copy in attached notebooks' work. A file's name hashes its causes, so stale ones lie idle."""
+    outputs = [*sorted(kaggle.glob("input/*")), *sorted(kaggle.glob("input/notebooks/*/*"))]
+    earlier = {folder / place: path for out in outputs for path, place in finished_work(out)}
+    known = [*earlier, *folder.glob("models/*")]
+    trained = {path.stem for path in known if path.suffix != ".checkpoint"}
+    wanted = {
+        place: path
+        for place, path in earlier.items()
+        if not place.exists() and not (path.suffix == ".checkpoint" and path.stem in trained)
     }
-    here = {path.name for path in models.glob("*")}
-    known = here | set(earlier)
-    wanted = [
-        path
-        for name, path in earlier.items()
-        if name not in here
-        and not (path.suffix == ".checkpoint" and f"{path.stem}.safetensors" in known)
-    ]
     if not wanted:
         return
     kept = [path for path in (kaggle / "working").rglob("*") if path.is_file()]
-    if (needed := sum(path.stat().st_size for path in wanted + kept)) > WORKING_BYTES:
+    if (needed := sum(path.stat().st_size for path in [*wanted.values(), *kept])) > WORKING_BYTES:
         raise InputError(
             f"With the attached notebooks' models, the working folder would hold {needed / 1e9:.1f}"
             f" GB, and Kaggle keeps {WORKING_BYTES / 1e9:.0f}. Attach only the one to go on from."
         )
-    for path in wanted:
-        with path.open("rb") as source, files.atomic(models / path.name) as copy:
+    for place, path in wanted.items():
+        with path.open("rb") as source, files.atomic(place) as copy:
             shutil.copyfileobj(source, copy)
-    say(f"Took up {len(wanted)} finished parts and checkpoints from attached output.")
+    say(f"Took up {len(wanted)} files of earlier work from attached output.")

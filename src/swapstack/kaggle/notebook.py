@@ -1,57 +1,102 @@
-"""The one script that a Kaggle notebook runs, and the settings as they read there and here."""
+"""The one script that a Kaggle notebook runs, and its upload.
+
+A notebook is named by all that it holds. So a push never replaces output that was not pulled, and
+a pull never takes one version's output for another's.
+"""
 
 import base64
-import io
-import zipfile
-from collections.abc import Callable, Iterable
+import hashlib
+import json
+import os
+from collections.abc import Iterable
+from dataclasses import asdict
 from pathlib import Path
 from string import Template
 
 import tomlkit
 
-from swapstack.config.load import Layer, merge
+from swapstack import files, usercode
+from swapstack.config.load import map_paths, user_files
 from swapstack.config.settings import Config
-from swapstack.data.sources import reading
 from swapstack.errors import InputError
+from swapstack.kaggle import client
+from swapstack.kaggle.job import Job
+from swapstack.kaggle.record import PUSHED
+from swapstack.runs.code import package_zip
 
-PACKAGE = Path(__file__).parents[1]
-# Only these travel, so that no table or token does that was left lying in the package.
-CODE = (".py", ".toml", ".html", ".css", ".js", ".tmpl")
 MAX_BYTES = 1_000_000  # Kaggle's limit
 
 
-def script(config: Config, dataset: str, seconds: int) -> str:
+class Notebook:
+    def __init__(self, label: str, config: Config, job: Job, attach: str = "") -> None:
+        """`attach` is a notebook whose output this one reads."""
+        self.slug, self.text = config.slug, _script(config, job)
+        self.metadata = {
+            "code_file": "script.py",
+            "language": "python",
+            "kernel_type": "script",
+            "is_private": True,
+            "enable_internet": False,
+            "enable_gpu": job.gpu,
+            "machine_shape": "NvidiaTeslaT4" if job.gpu else None,
+            "competition_sources": [] if config.demo else [client.competition(config.slug)],
+            "dataset_sources": [client.reference(job.dataset)] if job.dataset else [],
+            "kernel_sources": [client.reference(attach)] if attach else [],
+        }
+        digest = hashlib.sha256(f"{self.text}{self.metadata}".encode()).hexdigest()
+        self.name = f"{label}-{digest[:8]}"
+        self.title = f"swapstack-{self.name}"
+
+    def write(self, folder: Path, user: str = "") -> str:
+        """Write the files that the CLI uploads. Returns USER/NOTEBOOK."""
+        address = f"{user or os.environ.get('KAGGLE_USERNAME', 'your-username')}/{self.title}"
+        metadata = {"id": address, "title": self.title} | self.metadata
+        files.write(folder / "script.py", self.text)
+        files.write(folder / "kernel-metadata.json", json.dumps(metadata, indent=2))
+        return address
+
+    def push(self, folder: Path) -> tuple[str, int]:
+        """Run it, unless it is running or has finished. Returns USER/NOTEBOOK and its version."""
+        address, record = self.write(folder, client.username()), folder / PUSHED.name
+        earlier = record.read_text("utf-8").split() if record.is_file() else []
+        if earlier[:1] == [address] and _is_alive(address):
+            version, how = int([*earlier, "1"][1]), "Already pushed, so not run again"
+        else:
+            version, how = client.push(folder, self.slug), "Pushed"
+        files.write(record, f"{address}\n{version}\n")
+        print(f"{how}: https://www.kaggle.com/code/{address}")
+        return address, version
+
+
+def _is_alive(notebook: str) -> bool:
+    try:
+        return client.status(notebook)[0] in ("QUEUED", "RUNNING", "COMPLETE")
+    except InputError:  # it has been deleted
+        return False
+
+
+def _script(config: Config, job: Job) -> str:
     """Equal code and settings give equal text, wherever the checkout is."""
-    text = Template((PACKAGE / "kaggle" / "script.tmpl").read_text("utf-8")).substitute(
-        settings=_literal(_settings(config, dataset).splitlines(keepends=True)),
-        features=_literal(_features(config).splitlines(keepends=True)),
-        dataset=ascii(dataset),
-        seconds=seconds,
-        package=_literal(base64.encodebytes(_package()).decode().split()),
+    own = [
+        f"    {f'code/{name}'!a}: {_literal(content.splitlines(keepends=True) or [b''], 8)},\n"
+        for name, content in usercode.bundle(user_files(config)).items()
+    ]
+    text = Template(Path(__file__).with_name("script.tmpl").read_text("utf-8")).substitute(
+        job=ascii(asdict(job)),
+        settings=_literal(_settings(config, job.dataset).splitlines(keepends=True)),
+        files="{\n" + "".join(own) + "}",
+        package=_literal(base64.encodebytes(package_zip()).decode().split()),
     )
     if len(text) >= MAX_BYTES:
         raise InputError(
             f"The notebook has {len(text):,} bytes, and Kaggle takes under {MAX_BYTES:,}. "
-            "Take large tables out of your feature code."
+            "Take large tables out of your Python files."
         )
     return text
 
 
-def paths(config: Config, place: Callable[[str], str] = str) -> Layer:
-    """The settings that name files on this machine. `place` changes those that name tables."""
-    outside = {
-        name: {key: place(path) for key in ("oof", "test") if (path := getattr(tables, key))}
-        for name, tables in config.blend.outside.items()
-    }
-    return {
-        "input": config.input,
-        "features": config.features,
-        "folds": {"file": config.folds.file and place(config.folds.file)},
-        "blend": {"outside": outside},
-    }
-
-
 def _settings(config: Config, dataset: str) -> str:
+    """The settings, with paths as they will be in the notebook."""
     by_name: dict[str, str] = {}
 
     def in_dataset(path: str) -> str:
@@ -65,34 +110,11 @@ def _settings(config: Config, dataset: str) -> str:
             raise InputError(f"{path} and {by_name[name]} would be one file there. Rename one.")
         return f"dataset/{name}"
 
-    settings = merge(config.model_dump(), paths(config, in_dataset))
-    settings["features"] = "features.py" if config.features else ""
-    del settings["input"]  # found when the notebook runs
-    return tomlkit.dumps(settings)
+    settings = config.model_dump(exclude={"input"})  # that is found when the notebook runs
+    return tomlkit.dumps(map_paths(settings, in_dataset, lambda file: f"code/{Path(file).name}"))
 
 
-def _features(config: Config) -> str:
-    if not config.features:
-        return ""
-    try:
-        with reading(path := Path(config.features)):
-            code = path.read_text(encoding="utf-8-sig")
-        compile(code, path, "exec")
-    except (SyntaxError, ValueError) as error:
-        raise InputError(f"{path} is not valid Python in UTF-8: {error}") from None
-    return code
-
-
-def _package() -> bytes:
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for path in sorted(PACKAGE.rglob("[!.]*")):
-            if path.suffix in CODE:
-                undated = zipfile.ZipInfo(f"swapstack/{path.relative_to(PACKAGE).as_posix()}")
-                archive.writestr(undated, path.read_bytes(), zipfile.ZIP_DEFLATED)
-    return buffer.getvalue()
-
-
-def _literal(pieces: Iterable[str]) -> str:
+def _literal(pieces: Iterable[str | bytes], indent: int = 4) -> str:
     """Python source for the pieces joined, one to a line. Whatever they hold stays text."""
-    return "(\n" + ("".join(f"    {piece!a}\n" for piece in pieces) or "    ''\n") + ")"
+    lines = "".join(f"{' ' * indent}{piece!a}\n" for piece in pieces)
+    return f"(\n{lines}{' ' * (indent - 4)})"

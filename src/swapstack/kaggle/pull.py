@@ -8,21 +8,19 @@ from pathlib import Path
 import tomlkit
 
 from swapstack import files
-from swapstack.config.load import Options, load, merge, read_toml, submission_file
+from swapstack.config.load import map_paths, read_toml, submission_file
 from swapstack.errors import InputError, RunError
 from swapstack.kaggle import client
-from swapstack.kaggle.notebook import paths
-from swapstack.kaggle.record import METADATA, PUSHED, RUNS, SETTINGS, pushed, read_summary, sha256
+from swapstack.kaggle.job import FAILURE, LOG_LINES
+from swapstack.kaggle.record import PUSH_OPTIONS, PUSHED, RUNS, SETTINGS, pushed, sha256
 from swapstack.kaggle.staging import contents, move, staging
-from swapstack.progress import say
-
-LOG_LINES = 30
+from swapstack.runs.summary import read_summary
 
 
 def pull(notebook: str | None, output: Path | None, seconds: float) -> None:
     """Without `notebook`, it is the one pushed from `output`, or else the last one pushed."""
     notebook, folder = _choose(notebook, output)
-    state, reason = _wait(notebook, seconds)
+    state, reason = client.await_end(notebook, seconds)
     log = client.log(notebook)
     files.write(folder / "notebook.log", log)
     tail = "\n".join(["The end of its log:", *log.splitlines()[-LOG_LINES:]])
@@ -31,10 +29,14 @@ def pull(notebook: str | None, output: Path | None, seconds: float) -> None:
 
     with staging(folder) as stage:
         client.output(notebook, stage)
-        found = [path.parent for path in stage.glob("runs/*/summary.json")]
-        if not found:
+        results = [*stage.glob("runs/*/summary.json"), *stage.glob("runs/*/tuning")]
+        found = sorted({path.parent for path in results})
+        if (failure := stage / FAILURE).exists() or not found:
+            why = failure.read_text("utf-8").strip() if failure.exists() else tail
             again = shlex.join(["swapstack", "push", *_as_pushed(folder), "--resume", notebook])
-            raise RunError(f"{notebook} did not finish its run. {tail}\nTo go on: {again}")
+            raise RunError(
+                f"{notebook} did not finish. {why}\nIts finished work is kept. To go on: {again}"
+            )
         if len(found) > 1:
             raise InputError(
                 f"{notebook} holds {len(found)} runs. Fetch them all with: "
@@ -42,6 +44,11 @@ def pull(notebook: str | None, output: Path | None, seconds: float) -> None:
             )
         _bring(found[0], folder)
 
+    if not (folder / "summary.json").exists():
+        print(f"Pulled the search into {folder / 'tuning'}.")
+        for best in sorted(folder.glob("tuning/*.toml")):
+            print(best.read_text("utf-8"))
+        return
     summary = read_summary(folder)
     print(f"Pulled into {folder}: {summary.describe()}")
     if summary.submission_sha256:
@@ -65,40 +72,23 @@ def _choose(notebook: str | None, output: Path | None) -> tuple[str, Path]:
     return client.reference(pushed(folder)), folder
 
 
-def _wait(notebook: str, seconds: float) -> tuple[str, str]:
-    seen = [("", "")]
-
-    def ended() -> bool:
-        if (now := client.status(notebook)) != seen[-1]:
-            seen.append(now)
-            say(f"{notebook}: {now[0]}")
-        return now[0] not in ("QUEUED", "RUNNING", "CANCEL_REQUESTED")
-
-    if not client.wait(ended, seconds):
-        raise RunError(f"{notebook} is still {seen[-1][0]}. Repeat the command to go on waiting.")
-    return seen[-1]
-
-
 def _as_pushed(folder: Path) -> list[str]:
     """The options that push this folder's run again."""
     if not (folder / SETTINGS).exists():
         return []
-    datasets = json.loads((folder / METADATA).read_bytes())["dataset_sources"]
-    return ["--competition", str(folder / SETTINGS), *(f"--dataset={name}" for name in datasets)]
+    options = folder / PUSH_OPTIONS
+    more = json.loads(options.read_bytes()) if options.exists() else []
+    return ["--competition", str(folder / SETTINGS), *more]
 
 
 def _bring(fresh: Path, folder: Path) -> None:
     """Add a downloaded run to `folder`, unless that would change a file in it."""
-    wanted, submission = read_summary(fresh).submission_sha256, fresh / "submission.csv"
+    wanted = (fresh / "summary.json").exists() and read_summary(fresh).submission_sha256
+    submission = fresh / "submission.csv"
     if wanted and not (submission.exists() and sha256(submission) == wanted):
         raise RunError("The submission did not arrive whole. Repeat the command.")
-
-    # The notebook's paths mean nothing here.
-    local = {"input": str(Path("input").resolve())}
-    if (folder / SETTINGS).exists():
-        local = paths(load(Options(competition=folder / SETTINGS)))
-    settings = fresh / "config.toml"
-    files.write(settings, tomlkit.dumps(merge(read_toml(settings), local)))
+    if (fresh / "config.toml").exists():
+        _use_local_paths(fresh / "config.toml", folder / SETTINGS)
 
     names = [name for name in contents(fresh) if not name.name.startswith(".")]
     for name in names:
@@ -109,3 +99,13 @@ def _bring(fresh: Path, folder: Path) -> None:
             )
     for name in sorted(names, key=lambda name: name.name == "summary.json"):  # it vouches for all
         move(fresh / name, folder / name)
+
+
+def _use_local_paths(settings: Path, as_pushed: Path) -> None:
+    """Point the notebook's settings at this machine's data. The user's code is in the run."""
+    local = read_toml(as_pushed) if as_pushed.exists() else {}
+    by_name: dict[str, str] = {}
+    map_paths(local, lambda path: by_name.setdefault(Path(path).name, path), str)
+    changed = map_paths(read_toml(settings), lambda path: by_name.get(Path(path).name, path), str)
+    changed["input"] = local.get("input", str(Path("input").resolve()))
+    files.write(settings, tomlkit.dumps(changed))

@@ -1,39 +1,19 @@
-"""What a run folder says of itself and of Kaggle, read without loading torch."""
+"""What a run folder records of its notebook and its submissions."""
 
 import hashlib
 from pathlib import Path
-from typing import Literal, TypeVar
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from swapstack import files
-from swapstack.data.sources import reading
 from swapstack.errors import InputError
+from swapstack.io.sources import reading
 
 RUNS = Path("runs")
-PUSHED = Path("notebook", "pushed.txt")  # in a run folder: USER/NOTEBOOK, once Kaggle has it
+PUSHED = Path("notebook", "pushed.txt")  # in a run folder: USER/NOTEBOOK, then its version
 SETTINGS = Path("notebook", "settings.toml")  # as pushed, with this machine's paths
-METADATA = Path("notebook", "kernel-metadata.json")
+PUSH_OPTIONS = Path("notebook", "options.json")  # those of `push` that are no settings
 SENT = "submissions.json"
-T = TypeVar("T")
-
-
-class Score(BaseModel):
-    score: float | None
-
-
-class Summary(BaseModel):
-    """The part of summary.json that is needed here."""
-
-    format: Literal[1]
-    demo: bool
-    metric: str
-    models: dict[str, Score]
-    submission_sha256: str | None
-
-    def describe(self) -> str:
-        score = self.models["blend"].score
-        return f"cv {self.metric} {'unknown' if score is None else f'{score:.5f}'}"
 
 
 class Sent(BaseModel):
@@ -51,15 +31,18 @@ class Sent(BaseModel):
 
 def pushed(folder: Path) -> str:
     """The notebook that was pushed for this run folder, if any."""
-    return (folder / PUSHED).read_text("utf-8").strip() if (folder / PUSHED).is_file() else ""
-
-
-def read_summary(folder: Path) -> Summary:
-    return _read(folder / "summary.json", Summary, "Repeat the run to mend it.")
+    path = folder / PUSHED
+    return path.read_text("utf-8").partition("\n")[0] if path.is_file() else ""
 
 
 def read_sent(path: Path) -> list[Sent]:
-    return _read(path, list[Sent], "Delete it: Kaggle has its own list.") if path.exists() else []
+    if not path.exists():
+        return []
+    try:
+        with reading(path):
+            return TypeAdapter(list[Sent]).validate_json(path.read_bytes())
+    except ValidationError:
+        raise InputError(f"{path} is damaged. Delete it: Kaggle has its own list.") from None
 
 
 def write_sent(path: Path, sent: list[Sent]) -> None:
@@ -74,11 +57,3 @@ def sha256(path: Path) -> str:
 def tag(digest: str) -> str:
     """Ends a submission's message, so that Kaggle's own list tells which file it was."""
     return f"[{digest[:12]}]"
-
-
-def _read(path: Path, kind: type[T], cure: str) -> T:
-    try:
-        with reading(path):
-            return TypeAdapter(kind).validate_json(path.read_bytes())
-    except ValidationError:
-        raise InputError(f"{path} is damaged. {cure}") from None

@@ -2,11 +2,13 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from filelock import FileLock
 
 from swapstack.config.load import Options, load
+from swapstack.config.settings import Config
 from swapstack.errors import InputError, RunError
 from swapstack.kaggle import client
 from swapstack.kaggle.check import DEMO, check
@@ -14,19 +16,31 @@ from swapstack.kaggle.record import (
     RUNS,
     SENT,
     Sent,
+    pushed,
     read_sent,
-    read_summary,
     sha256,
     tag,
     write_sent,
 )
 from swapstack.progress import say
+from swapstack.runs.summary import read_summary
 
 RETRY = "Repeat the command to find out. Without --again, it sends nothing twice."
+NOTEBOOK_SECONDS = 11 * 3600
 
 
-def submit(what: Path | None, options: Options, note: str, seconds: float, again: bool) -> None:
-    """`what` is a run folder or a file. With `again`, a file that Kaggle has is sent anyway."""
+def submit(
+    what: Path | None,
+    options: Options,
+    note: str,
+    seconds: float,
+    again: bool,
+    notebook: bool = False,
+) -> None:
+    """`what` is a run folder or a file. With `again`, a file that Kaggle has is sent anyway.
+
+    With `notebook`, for a code competition, a notebook that predicts with the run is sent instead.
+    """
     file, folder = _choose(what or options.output or _only_run())
     if folder:
         if (summary := read_summary(folder)).demo:
@@ -36,7 +50,12 @@ def submit(what: Path | None, options: Options, note: str, seconds: float, again
     else:
         words, record = [file.name, "no cv score"], file.with_name(f"{file.name}.{SENT}")
     config, digest = load(options), sha256(file)
-    check(file, config)
+    if notebook and not (folder and pushed(folder)):
+        raise InputError(
+            f"{file} was not made on Kaggle, so no notebook can attach its models. For a code "
+            "competition, train with `swapstack push`, and `swapstack pull` that run."
+        )
+    check(file, config, from_run=bool(folder))
     message = f"{', '.join(filter(None, [*words, note]))} {tag(digest)}"
     new = Sent(slug=client.competition(config.slug), sha256=digest, message=message)
 
@@ -50,7 +69,8 @@ def submit(what: Path | None, options: Options, note: str, seconds: float, again
         if sent:
             say(f"Kaggle has this file as submission {sent.ref}. To send it anyway: --again")
         else:
-            sent = _send(file, new, history, record)
+            version = _predicting_notebook(folder, config, digest) if folder and notebook else None
+            sent = _send(file, new, history, record, version)
         write_sent(record, history)
         if seconds:
             _await_score(sent, seconds)
@@ -63,6 +83,38 @@ def submit(what: Path | None, options: Options, note: str, seconds: float, again
         print(f"{sent.message}: public score {sent.public or 'not shown'}{private}")
     elif seconds:
         raise RunError(f"Submission {sent.ref} is sent, and not yet scored. {RETRY}")
+
+
+def refresh(parent: Path) -> None:
+    """Ask Kaggle for the scores that have come since the runs in `parent` were submitted."""
+    listing = cache(lambda slug: {row["ref"]: row for row in client.submissions(slug)})
+    for record in sorted(parent.glob(f"*/{SENT}")):
+        history = read_sent(record)
+        for sent in history:
+            if row := listing(client.competition(sent.slug)).get(sent.ref):
+                sent.status = row["status"].rpartition(".")[2]
+                sent.public, sent.private = row["publicScore"], row["privateScore"]
+        write_sent(record, history)
+
+
+def _predicting_notebook(folder: Path, config: Config, digest: str) -> tuple[str, int]:
+    """Push a notebook that predicts with the run's models on Kaggle, and see it work once."""
+    from swapstack.kaggle.job import LOG_LINES, Job
+    from swapstack.kaggle.notebook import Notebook
+
+    if config.blend.outside:
+        raise InputError(
+            f"{folder} blends outside predictions, and there are none for the hidden test rows. "
+            "Push it again without blend.outside."
+        )
+    job = Job(["predict"], NOTEBOOK_SECONDS, trained=pushed(folder), submission_sha256=digest)
+    files = Config(slug=config.slug, train=config.train, test=config.test)
+    name, version = Notebook("predict", files, job, job.trained).push(folder / "notebook/predict")
+    state, reason = client.await_end(name, NOTEBOOK_SECONDS)
+    if state != "COMPLETE":
+        tail = "\n".join(client.log(name).splitlines()[-LOG_LINES:])
+        raise RunError(f"{name} ended with status {state}, and was not submitted. {reason}\n{tail}")
+    return name, version
 
 
 def _only_run() -> Path:
@@ -115,14 +167,20 @@ def _earlier(new: Sent, history: list[Sent]) -> Sent | None:
     return None
 
 
-def _send(file: Path, sent: Sent, history: list[Sent], record: Path) -> Sent:
+def _send(
+    file: Path, sent: Sent, history: list[Sent], record: Path, notebook: tuple[str, int] | None
+) -> Sent:
     write_sent(record, [*history, sent])  # first, so that it outlasts a kill or a lost answer
     try:
-        sent.ref = client.submit(sent.slug, file, sent.message)
+        sent.ref = client.submit(
+            sent.slug, Path("submission.csv") if notebook else file, sent.message, notebook
+        )
     except (InputError, client.Refused) as error:
         write_sent(record, history)
         if isinstance(error, client.Refused) and _is_over_limit(sent.slug):
             raise RunError("You have no submissions left today. Try again tomorrow.") from None
+        if isinstance(error, client.Refused) and not notebook:
+            raise RunError(f"{error}\nIf this is a code competition, add --notebook.") from None
         raise
     except RunError as error:
         raise RunError(f"{error}\nKaggle may have the file. {RETRY}") from None

@@ -1,111 +1,159 @@
-"""What a learner is. To add one, subclass `Learner` in a new file and list it in `LEARNERS`."""
+"""What the built-in estimators share.
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import ClassVar
+A run calls `fit_table` and `predict_table`. scikit-learn's `fit` and `predict` read a DataFrame
+into a table, as the command reads a file, and call the same two.
+"""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, fields
+from typing import Any, Self
 
 import numpy as np
-import torch
+from numpy.typing import ArrayLike
+from pydantic import TypeAdapter
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import (
+    Tags,
+    check_array,
+    check_consistent_length,
+    check_random_state,
+    column_or_1d,
+)
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from swapstack.config.settings import SLICES, Config
-from swapstack.data.counts import tree_features
-from swapstack.data.encode import Encoder
-from swapstack.data.folds import UNSEEN
+from swapstack.data.frames import fit_schema, to_table
 from swapstack.data.table import Table
-from swapstack.data.target import Target
-from swapstack.nn.train import Checkpoint
+from swapstack.features.labels import Labels
+from swapstack.features.target_means import Keys, TargetMeans, listed_keys
+from swapstack.learners.settings import Settings
 
-Arrays = dict[str, np.ndarray]
-
-
-@dataclass(frozen=True)
-class Data:
-    """All that learners see. Rows with labels come first; when new rows are scored, none has."""
-
-    table: Table
-    encoder: Encoder
-    target: Target
-    y: np.ndarray  # (labelled rows,)
-    slices: np.ndarray  # (folds, rows), as in `Folds`; rows without a label are UNSEEN
-
-    @cached_property
-    def cells(self) -> np.ndarray:
-        return self.encoder.cells(self.table)
-
-    @cached_property
-    def tree_features(self) -> np.ndarray:
-        return tree_features(self.table)
+INNER_FOLDS = 10
 
 
-@dataclass(frozen=True)
-class Part:
-    """A piece of a learner's work that can be done, and kept, by itself."""
+@dataclass(eq=False, repr=False)
+class TableEstimator(BaseEstimator):
+    """Text, missing cells, outliers and unseen levels need no preparation.
 
-    folds: tuple[int, ...]
-    variant: int = 0  # which autoencoder
-
-
-@dataclass(frozen=True)
-class Result:
-    part: Part
-    model: Arrays  # may hold `curves` and `importance`, for the report
-    scores: np.ndarray  # (the part's folds, rows, outputs)
-    seconds: float
-
-
-class Learner:
-    """Fits a part to named arrays, and scores every row with them.
-
-    A row that is UNSEEN in a fold gets the mean score of the fold's bags. A training row gets the
-    score of the bags that held it out, or NaN if none did. So no score has seen its row's label.
+    Columns get their roles from their values, and those in `categorical` are levels.
     """
 
-    needs: ClassVar[str] = ""  # the stage that this one builds on
-    sections: ClassVar[tuple[str, ...]]  # the settings that its result depends on
-    supervised: ClassVar[bool] = True
-    uses_device: ClassVar[bool] = True
-    by_autoencoder: ClassVar[bool] = False  # whether a part builds on its own variant alone
+    categorical: Sequence[str] | None = None
+    _: KW_ONLY
+    random_state: Any = 0
+    device: str = "auto"
 
-    def __init__(self, data: Data, config: Config, device: torch.device) -> None:
-        self.data, self.config, self.device = data, config, device
+    def check(self, objective: str, columns: list[str], weighted: bool) -> None:
+        """Raise ValueError for settings that do not suit the task or the table."""
 
-    def parts(self) -> list[Part]:
-        return [Part((fold,)) for fold in range(len(self.data.slices))]
+    def memory(self, table: Table, labelled: int, outputs: int) -> float:
+        """About how many bytes a fit needs, beyond the table."""
+        return 24 * labelled * len(table.schema.names)
 
-    def given(self, part: Part, needed: list[Result]) -> Arrays:
-        """What a part takes from the results of the stage that it needs."""
-        return {}
+    def report(self) -> dict[str, np.ndarray]:
+        """For the run's report: `curve`, and `importance` or `errors` by `features`."""
+        return getattr(self, "report_", {})
 
-    def fit(self, part: Part, given: Arrays, checkpoint: Checkpoint | None) -> Arrays:
+    def _seed(self) -> int:
+        return int(check_random_state(self.random_state).randint(2**30))
+
+    def _table(self, X: Any, reset: bool) -> Table:
+        if reset:
+            self._check_settings()
+        else:
+            check_is_fitted(self, "schema_")
+        is_frame = hasattr(X, "columns") and 0 not in X.shape
+        if not is_frame:
+            mixed = getattr(X, "dtype", None) == "O"
+            X = check_array(X, dtype=None if mixed else "numeric", ensure_all_finite=False)
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        if reset:
+            self.schema_ = fit_schema(X, [] if self.categorical is None else self.categorical)
+        return to_table(self.schema_, X)
+
+    def _check_settings(self) -> None:
+        own: Any = next(c for c in type(self).__mro__ if Settings in c.__bases__)
+        TypeAdapter(own).validate_python({f.name: getattr(self, f.name) for f in fields(own)})
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Supervised(TableEstimator):
+    """Subclasses write `_fit` and `_predict`. Both get the table and its target means."""
+
+    target_encode: Keys = ()
+
+    def fit_table(self, table: Table, labels: Labels, checkpoint: Any = None) -> Self:
+        self.objective_, self.scaling_ = labels.objective, labels.scaling
+        self.target_means_ = TargetMeans(self.target_encode)
+        self._fit(table, self.target_means_.fit_transform(table, labels), labels, checkpoint)
+        return self
+
+    def predict_table(self, table: Table) -> np.ndarray:
+        """`(rows, outputs)`: values, or probabilities; of the positive class, if binary."""
+        centre, scale = self.scaling_
+        predictions = self._predict(table, self.target_means_.transform(table))
+        return centre + scale * predictions.astype(np.float64)
+
+    def check(self, objective: str, columns: list[str], weighted: bool) -> None:
+        listed_keys(self.target_encode, columns)
+
+    def _fit(self, table: Table, means: np.ndarray, labels: Labels, checkpoint: Any) -> None:
         raise NotImplementedError
 
-    def predict(self, part: Part, given: Arrays, model: Arrays) -> np.ndarray:
-        """Scores, `(the part's folds, rows, outputs)`."""
+    def _predict(self, table: Table, means: np.ndarray) -> np.ndarray:
+        """On the scale of `Labels.outcomes`."""
         raise NotImplementedError
 
-    def check(self) -> None:
-        """Raise InputError for settings that only this learner can judge."""
-
-    def memory(self) -> int:
-        """About how many bytes one part needs, beyond the data."""
-        return 0
-
-    def seed(self, part: Part) -> int:
-        entropy = [self.config.seed, part.variant, *part.folds]
-        return int(np.random.SeedSequence(entropy).generate_state(1)[0] >> 2)
-
-
-def held_out(slices: np.ndarray, bags: int) -> np.ndarray:
-    """From `(..., rows)` to `(..., bags, rows)`: whether the bag stops on the row."""
-    return slices[..., None, :] == (np.arange(bags) % SLICES)[:, None]
+    def _fit_frame(self, X: Any, y: np.ndarray, objective: str, outputs: int, weight: Any) -> Self:
+        table = self._table(X, reset=True)
+        if weight is not None:
+            weight = _column(weight, np.float64)
+            if weight.min() < 0 or not weight.any():
+                raise ValueError("sample_weight must be 0 or more, and the weights not all zero.")
+        check_consistent_length(table.numbers, y, weight)
+        if len(y) < 5:
+            raise ValueError(f"Fitting needs 5 rows or more, not n_samples={len(y)}.")
+        self.check(objective, table.schema.names, weight is not None)
+        inner = np.random.default_rng(self._seed()).permutation(len(y)) % INNER_FOLDS
+        return self.fit_table(table, Labels(y, objective, outputs, inner, weight))
 
 
-def trained_on(slices: np.ndarray, bags: int) -> np.ndarray:
-    """The same, for whether the bag learns from the row."""
-    return (slices != UNSEEN)[..., None, :] & ~held_out(slices, bags)
+class Classifier(ClassifierMixin, Supervised):
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        labels = _column(y, None)
+        check_classification_targets(labels)
+        self.classes_, codes = np.unique(labels, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError("y has only one class, so there is nothing to learn.")
+        if len(self.classes_) == 2:
+            return self._fit_frame(X, codes, "binary", 1, sample_weight)
+        return self._fit_frame(X, codes, "multiclass", len(self.classes_), sample_weight)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        table = self._table(X, reset=False)
+        found = self.predict_table(table)
+        return np.hstack([1 - found, found]) if found.shape[1] == 1 else found
+
+    def predict(self, X: Any) -> np.ndarray:
+        likeliest = self.predict_proba(X).argmax(1)
+        return self.classes_[likeliest]
 
 
-def fold_scores(results: list[Result], fold: int) -> np.ndarray:
-    """A learner's scores in one fold, `(rows, outputs)`: the mean over its autoencoders, if any."""
-    scores = [r.scores[r.part.folds.index(fold)] for r in results if fold in r.part.folds]
-    return np.mean(scores, axis=0)
+class Regressor(RegressorMixin, Supervised):
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        return self._fit_frame(X, _column(y, np.float64), "l2", 1, sample_weight)
+
+    def predict(self, X: Any) -> np.ndarray:
+        table = self._table(X, reset=False)
+        return self.predict_table(table)[:, 0]
+
+
+def _column(values: ArrayLike, dtype: type | None) -> np.ndarray:
+    return check_array(
+        column_or_1d(values, warn=True), ensure_2d=False, dtype=dtype, input_name="y"
+    )

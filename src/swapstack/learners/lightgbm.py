@@ -1,146 +1,125 @@
-"""LightGBM on raw columns, counts and target statistics."""
+"""LightGBM on raw columns, counts and target means."""
 
-from functools import cached_property
-from itertools import count
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import lightgbm as lgb
 import numpy as np
 
 from swapstack import progress
-from swapstack.data.counts import combinations, count_of, many_levelled, target_statistics
-from swapstack.data.folds import UNSEEN
-from swapstack.data.roles import matches
-from swapstack.learners.base import Arrays, Learner, Part, held_out, trained_on
-from swapstack.nn.train import Checkpoint
+from swapstack.config.load import matches
+from swapstack.data.table import Table
+from swapstack.features.counts import TreeFeatures
+from swapstack.features.labels import Labels
+from swapstack.learners.base import Classifier, Regressor, Supervised
+from swapstack.learners.kinds import lightgbm_names
+from swapstack.learners.settings import LightGBMSettings
+from swapstack.learners.trees import Mix, Parameters, Trees
 
-PREDICT_ROWS = 100_000
-Parameters = dict[str, Any]
+SMALL_TREES = {
+    "num_leaves": 8,
+    "extra_trees": True,
+    "feature_fraction_bynode": 0.3,
+    "feature_fraction": 1,
+}
+EARLY = 12  # rounds times the learning rate: trees that stop sooner have found little to learn
+FEW_ROWS = 4000  # below this, one stopping fold is too noisy
+MANY_ROWS = 200_000  # above this, more bags gain little
 
 
-class LightGBM(Learner):
-    sections: ClassVar[tuple[str, ...]] = ("lightgbm",)
-    uses_device = False
+@dataclass(kw_only=True, eq=False, repr=False)
+class LightGBM(LightGBMSettings, Supervised):
+    params: Parameters | None = None
 
-    @cached_property
-    def keys(self) -> list[np.ndarray]:
-        return [combinations(self.data.table, p) for p in self.config.lightgbm.count_together]
+    def fit_table(self, table: Table, labels: Labels, checkpoint: Any = None) -> Self:
+        # An objective of the user's, such as tweedie, needs the target as it is.
+        labels = replace(labels, scaled="objective" not in self._own_parameters())
+        return super().fit_table(table, labels, checkpoint)
 
-    def check(self) -> None:
-        for pattern in self.config.lightgbm.count_together:
-            if not any(matches(name, pattern) for name in self.data.table.schema.names):
-                progress.say(f"lightgbm.count_together: no column in use matches {pattern!r}.")
+    def _fit(self, table: Table, means: np.ndarray, labels: Labels, checkpoint: Any) -> None:
+        self.features_ = TreeFeatures(table, self.count_together)
+        self.model_ = self._fit_trees(self.features_(table, means, training=True), labels)
+        self.report_ = self.model_.report([*self.features_.names, *self.target_means_.names])
 
-    def fit(self, part: Part, given: Arrays, checkpoint: Checkpoint | None) -> Arrays:
-        data, settings = self.data, self.config.lightgbm
-        rows = np.flatnonzero(data.slices[part.folds[0]] != UNSEEN)
-        y, slices = data.y[rows], data.slices[part.folds[0], rows]
-        offset, scale = data.target.baseline(y)
-        model = {"offset": offset, "scale": np.array([scale])}
-        outcomes = np.eye(len(offset))[y] if data.target.task == "multiclass" else y[:, None]
-        levels = list(data.table.schema.levels.values())
-        for i in many_levelled(data.table.schema):
-            codes = data.table.codes[rows, i]
-            model[f"statistics/{i}"] = target_statistics(codes, len(levels[i]), outcomes, slices)
-        for i, keys in enumerate(self.keys):
-            model[f"keys/{i}"], model[f"counts/{i}"] = np.unique(keys, return_counts=True)
+    def _predict(self, table: Table, means: np.ndarray) -> np.ndarray:
+        return self.model_(self.features_(table, means))
 
-        # Trees learn a regression target in standard units, so that penalties mean the same on all.
-        centre = offset if data.target.task == "regression" else 0
-        dataset = lgb.Dataset(
-            self.features(part, model, rows),
-            (y - centre) / scale,
-            init_score=((self.start(given, model, rows) - centre) / scale).squeeze(),
-            categorical_feature=list(range(len(levels))),
-        )
-        splits = zip(
-            trained_on(slices, settings.bags), held_out(slices, settings.bags), strict=True
-        )
-        seeds = count(self.seed(part))
+    def _fit_trees(self, features: np.ndarray, labels: Labels) -> Mix:
+        """Large trees first. If they find little, small random ones too, and the rows choose."""
+        (rows, width), levels = features.shape, self.features_.categorical
+        parameters = self._parameters(labels, width)
+        cheap = rows < MANY_ROWS and labels.outputs == 1
+        bags = self.bags or (5 if rows < FEW_ROWS else 3 if cheap else 1)
+        large = Trees.grow(features, levels, labels, parameters, bags)
+        mix, stop = Mix(large), labels.split(0)[1]
+        early = len(large.curve) * parameters["learning_rate"] < EARLY
+        sized = self.leaves or "num_leaves" in self._own_parameters()
+        if not sized and (early or labels.is_weak(large(features[stop], bag=0), stop)):
+            rounds = {"num_iterations": min(self.rounds, 4 * len(large.curve) + 100)}
+            small = parameters | SMALL_TREES | rounds | self._own_parameters()
+            mix.add(Trees.grow(features, levels, labels, small, bags), features, labels)
+        return mix
 
-        def own_draws(
-            trains: Any, stops: Any, parameters: Parameters
-        ) -> tuple[Any, Any, Parameters]:
-            """Bags that drew the same columns for each tree would share their luck."""
-            draws = dict.fromkeys(("feature_fraction_seed", "bagging_seed"), next(seeds))
-            return trains, stops, parameters | draws
-
-        patience = max(10, round(1.5 / settings.learning_rate))
-        with progress.bar(self.sections[0], settings.rounds, unit="round") as bar:
-            # The bags share one binning and grow in step, until their mean held-out loss is least.
-            grown: dict[str, Any] = lgb.cv(
-                self.parameters(y) | {"seed": self.seed(part)},
-                dataset,
-                settings.rounds,
-                folds=[(np.flatnonzero(trains), np.flatnonzero(stops)) for trains, stops in splits],
-                fpreproc=own_draws,
-                callbacks=[lgb.early_stopping(patience, verbose=False), lambda _: bar.update()],
-                return_cvbooster=True,
-            )
-        boosters, curve = grown.pop("cvbooster").boosters, next(iter(grown.values()))
-        for bag, booster in enumerate(boosters):
-            text = booster.model_to_string(num_iteration=len(curve))
-            model[f"trees/{bag}"] = np.frombuffer(text.encode(), np.uint8)
-        gains = [booster.feature_importance("gain", len(curve)) for booster in boosters]
-        return model | {"curves": np.array([curve]), "importance": np.mean(gains, axis=0)}
-
-    def predict(self, part: Part, given: Arrays, model: Arrays) -> np.ndarray:
-        votes = ~trained_on(self.data.slices[part.folds[0]], self.config.lightgbm.bags)
-        total = np.zeros((len(self.data.table), self.data.target.outputs))
-        texts = (model[f"trees/{bag}"].tobytes().decode() for bag in range(len(votes)))
-        boosters = [lgb.Booster(model_str=text) for text in texts]
-        for batch in np.array_split(np.arange(len(total)), len(total) // PREDICT_ROWS + 1):
-            features = self.features(part, model, batch)
-            for booster, voting in zip(boosters, votes[:, batch], strict=True):
-                if len(rows := batch[voting]):
-                    raw = booster.predict(features[voting], raw_score=True)
-                    total[rows] += self.start(given, model, rows)
-                    total[rows] += model["scale"] * np.reshape(raw, (len(rows), -1))
-        with np.errstate(invalid="ignore"):  # NaN where no bag held the row out
-            return (total / votes.sum(0)[:, None])[None].astype(np.float32)
-
-    def start(self, given: Arrays, model: Arrays, rows: np.ndarray) -> np.ndarray:
-        """The scores that the trees add to, `(rows, outputs)`."""
-        return np.tile(model["offset"], (len(rows), 1))
-
-    def features(self, part: Part, model: Arrays, rows: np.ndarray) -> np.ndarray:
-        table, slices = self.data.table, self.data.slices[part.folds[0], rows]
-        statistics = [
-            model[f"statistics/{i}"][slices, table.codes[rows, i]]
-            for i in many_levelled(table.schema)
-        ]
-        counts = [
-            count_of(keys[rows], model[f"keys/{i}"], model[f"counts/{i}"])[:, None]
-            for i, keys in enumerate(self.keys)
-        ]
-        return np.hstack([self.data.tree_features[rows], *statistics, *counts], dtype=np.float32)
-
-    def parameters(self, y: np.ndarray) -> Parameters:
-        settings, target = self.config.lightgbm, self.data.target
+    def _parameters(self, labels: Labels, width: int) -> Parameters:
+        rows = len(labels.y)
         # Where one class is most of the rows, the others carry the evidence.
-        events = len(y) - (np.bincount(y).max() if target.classes else 0)
+        events = rows if labels.numeric else rows - np.bincount(labels.y.astype(int)).max()
+        # Each class has its own tree in every round, so many classes take longer strides.
+        faster = self.learning_rate * (labels.outputs / 3) ** 0.8
+        rate = max(self.learning_rate, min(faster, 0.3))
         return {
-            "objective": target.objective,
-            "num_class": target.outputs,
-            "learning_rate": settings.learning_rate,
-            "num_leaves": max(2, settings.leaves or max(8, round(events**0.5 / 7))),
-            "min_data_in_leaf": settings.leaf_rows or max(2, round(len(y) ** 0.5 / 12)),
-            "feature_fraction": settings.feature_fraction,
-            "bagging_fraction": settings.bagging_fraction,
+            "objective": labels.objective,
+            "num_class": labels.outputs,
+            "num_iterations": self.rounds,
+            "early_stopping_round": max(10, round(2 / rate)),
+            "learning_rate": rate,
+            "num_leaves": max(2, self.leaves or min(max(16, round(events**0.5 / 3)), 128)),
+            "min_data_in_leaf": self.leaf_rows or max(2, round(rows**0.5 / 40)),
+            "feature_fraction": self.feature_fraction or min(max(2.2 / width**0.5, 0.1), 1),
+            "bagging_fraction": self.bagging_fraction,
             "bagging_freq": 1,
-            "max_bin": settings.bins,
-            "lambda_l1": settings.l1,
-            "lambda_l2": settings.l2,
+            "max_bin": self.bins,
+            "lambda_l1": self.l1,
+            "lambda_l2": self.l2,
+            # Without these two, a rare class gets leaves of huge value.
+            "min_sum_hessian_in_leaf": 0.05,
+            "max_delta_step": 0 if labels.numeric else 5,
             "max_cat_to_onehot": 1000,  # one level against the rest: sorting by target overfits
+            "seed": self._seed(),
             "deterministic": True,
             "force_col_wise": True,
-            "verbose": -1,
-        }
+            "verbosity": -1,
+        } | self._own_parameters()
 
-    def memory(self) -> int:
-        schema = self.data.table.schema
-        columns = 2 * len(schema.names) + len(many_levelled(schema)) * self.data.target.outputs
-        per_row = 8 * columns + self.config.lightgbm.bags * (
-            columns + 32 * self.data.target.outputs
-        )
-        return len(self.data.y) * per_row
+    def _own_parameters(self) -> Parameters:
+        """Under their main names, since LightGBM would let our main name beat the user's alias."""
+        return {lightgbm_names().get(key, key): value for key, value in (self.params or {}).items()}
+
+    def check(self, objective: str, columns: list[str], weighted: bool) -> None:
+        super().check(objective, columns, weighted)
+        for pattern in self.count_together:
+            if not any(matches(name, pattern) for name in columns):
+                progress.say(f"count_together: no column in use matches {pattern!r}.")
+        if self.params:  # LightGBM judges values only when it starts to train
+            outputs = 3 if objective == "multiclass" else 1
+            labels = Labels(np.arange(60) % max(2, outputs), objective, outputs, np.zeros(60))
+            trial = self._parameters(labels, 1) | {"num_iterations": 1, "early_stopping_round": 0}
+            by_column = ("monotone_constraints", "interaction_constraints", "feature_contri")
+            try:
+                rows = lgb.Dataset(np.arange(60.0)[:, None], labels.y + labels.numeric)
+                lgb.train({key: trial[key] for key in trial if key not in by_column}, rows)
+            except lgb.basic.LightGBMError as error:
+                raise ValueError(f"LightGBM refuses its settings: {str(error).strip()}") from None
+
+    def memory(self, table: Table, labelled: int, outputs: int) -> float:
+        width = len(table.schema.names) + len(table.schema.levels) * min(outputs + 1, 4)
+        histograms = 16 * self.bins * width * (self.leaves or 32) / 2
+        return labelled * (14 * width + 60 * outputs) + histograms
+
+
+class LightGBMClassifier(LightGBM, Classifier):
+    """Held-out rows choose the rounds and the size of the trees. `params` are LightGBM's own."""
+
+
+class LightGBMRegressor(LightGBM, Regressor):
+    """`LightGBMClassifier`'s trees, for a numeric target."""

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from swapstack.nn.head import Head
+from swapstack.nn.inputs import Wide, aligned, aligned_width
 from swapstack.nn.layout import Layout
-from swapstack.nn.members import Linear, mlp
-from swapstack.nn.wide import Wide
+from swapstack.nn.members import Head, Linear, mlp
 
-DEEP_GAIN = 3  # the penalty on weights shrinks every layer, so the deeper path needs a lift
+DEEP_GAIN = 3  # the L2 penalty shrinks each layer, so the deeper path is scaled back up
+MEANS_SCALE = 0.3  # target means come with a variance of 1, far above the other wide inputs
 
 
 def embedding_width(levels: int) -> int:
@@ -22,7 +22,7 @@ def embedding_width(levels: int) -> int:
 
 
 class Embeddings(nn.Module):
-    """Cells `(rows, columns)` to `(members, rows, width)`: all columns' embeddings side by side.
+    """All columns' embeddings side by side, `(members, rows, width)`.
 
     Categorical and ordinal columns have one each. Level 0 is the missing cell.
     The tables lie end to end in one parameter, so that a batch is one lookup.
@@ -62,17 +62,20 @@ class Embeddings(nn.Module):
         start, levels, width = self.places[name]
         return self.weight[:, start : start + levels * width].unflatten(1, (levels, width))
 
-    def forward(self, cells: Tensor) -> Tensor:
+    def locate(self, cells: Tensor) -> Tensor:
+        """Where each output lies in `weight`, `(rows, width)`."""
         values = cells[:, : self.numeric].T.contiguous()
         bins = torch.searchsorted(self.edges, values) + 0 * values  # NaN stays NaN
         level = (torch.cat([bins.T, cells[:, self.numeric :]], dim=1) + 1).nan_to_num().long()
-        place = level.gather(1, self.column.expand(len(cells), -1)) * self.stride + self.start
-        found = self.weight.gather(1, place.view(1, -1).expand(len(self.weight), -1))
+        return level.gather(1, self.column.expand(len(cells), -1)) * self.stride + self.start
+
+    def forward(self, place: Tensor) -> Tensor:
+        found = self.weight.gather(1, place.reshape(1, -1).expand(len(self.weight), -1))
         return found.unflatten(1, place.shape)
 
 
 class EmbeddingNetwork(nn.Module):
-    """Cells `(rows, columns)` to scores `(members, rows, outputs)`.
+    """Cells, followed by so many target `means`, to scores `(members, rows, outputs)`.
 
     numbers -> fc_layers --+
                            +-> merge_layers -> output --+
@@ -83,6 +86,7 @@ class EmbeddingNetwork(nn.Module):
     def __init__(
         self,
         layout: Layout,
+        means: int,
         outputs: int,
         members: int,
         fc_layers: Sequence[int],
@@ -90,18 +94,25 @@ class EmbeddingNetwork(nn.Module):
         dropout: float,
     ) -> None:
         super().__init__()
-        self.numeric = layout.numeric
+        self.numeric, self.columns = layout.numeric, len(layout.names)
         self.embeddings = Embeddings(layout, members)
-        fc_sizes = [2 * layout.numeric, *(fc_layers if layout.numeric else [])]
+        numbers = 2 * layout.numeric + means
+        fc_sizes = [numbers, *(fc_layers if numbers else [])]
         self.fc_layers = mlp(members, fc_sizes, 0)
         merge_sizes = [fc_sizes[-1] + self.embeddings.width, *merge_layers]
         self.merge_layers = mlp(members, merge_sizes, dropout)
         self.output = Linear(members, merge_sizes[-1], outputs, gain=0.1)
         self.wide = Wide(layout)
-        self.shallow = Head(self.wide.width, outputs, members, [16], dropout)
+        self.shallow = Head(aligned_width(self.wide.width + means), outputs, members, [16], dropout)
 
-    def forward(self, cells: Tensor) -> Tensor:
-        values, embedded = cells[:, : self.numeric], self.embeddings(cells)
-        numbers = self.fc_layers(torch.cat([values.nan_to_num(), values.isnan()], dim=1))
-        joined = torch.cat([numbers.expand(len(embedded), -1, -1), embedded], dim=2)
-        return DEEP_GAIN * self.output(self.merge_layers(joined)) + self.shallow(self.wide(cells))
+    def prepare(self, inputs: Tensor) -> tuple[Tensor, ...]:
+        cells, means = inputs[:, : self.columns], inputs[:, self.columns :]
+        values = cells[:, : self.numeric]
+        numbers = torch.cat([values.nan_to_num(), values.isnan(), means], dim=1)
+        wide = aligned(self.wide(cells), MEANS_SCALE * means)
+        return numbers, self.embeddings.locate(cells), wide
+
+    def forward(self, numbers: Tensor, place: Tensor, wide: Tensor) -> Tensor:
+        embedded = self.embeddings(place)
+        joined = torch.cat([self.fc_layers(numbers).expand(len(embedded), -1, -1), embedded], dim=2)
+        return self.shallow(wide).add(self.output(self.merge_layers(joined)), alpha=DEEP_GAIN)

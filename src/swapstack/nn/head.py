@@ -1,45 +1,99 @@
-"""The supervised network on a frozen autoencoder's features."""
+"""The supervised networks on an autoencoder: cells and target means in, scores out."""
 
 from collections.abc import Sequence
+from copy import deepcopy
+from typing import Self
 
 import torch
 from torch import Tensor, nn
 
-from swapstack.nn.autoencoder import Autoencoder
+from swapstack.nn.autoencoder import Encoder
+from swapstack.nn.embedding import MEANS_SCALE
+from swapstack.nn.inputs import Wide, aligned, aligned_width
 from swapstack.nn.layout import Layout
-from swapstack.nn.members import Linear, mlp
-from swapstack.nn.wide import Wide
-
-DEEP_GAIN = 2  # as in the embedding network, which is a layer deeper
+from swapstack.nn.members import Head, ReluDropout
 
 
-class Features(nn.Module):
-    """Cells to the autoencoder's features, with a total variance of 1, and the wide ones.
-
-    They are made a batch at a time, since all rows' features would not fit in memory.
-    """
-
-    def __init__(self, autoencoder: Autoencoder, layout: Layout) -> None:
-        super().__init__()
-        self.autoencoder = autoencoder.requires_grad_(False)
-        self.wide = Wide(layout)
-        self.width = autoencoder.n_features + self.wide.width
-
-    def forward(self, cells: Tensor) -> Tensor:
-        return torch.cat([self.autoencoder.standard_features(cells), self.wide(cells)], dim=1)
-
-
-class Head(nn.Module):
-    """Features `(rows, features)` to scores `(members, rows, outputs)`: linear, plus `hidden`."""
+class FineTuned(nn.Module):
+    """A head on a copy of the encoder, which goes on learning."""
 
     def __init__(
-        self, features: int, outputs: int, members: int, hidden: Sequence[int], dropout: float
+        self,
+        encoder: Encoder,
+        layout: Layout,
+        means: int,
+        outputs: int,
+        hidden: Sequence[int],
+        dropout: float,
     ) -> None:
         super().__init__()
-        self.linear = Linear(members, features, outputs, gain=0)
-        self.deep = mlp(members, [features, *hidden], dropout)
-        if hidden:
-            self.deep.append(Linear(members, hidden[-1], outputs, gain=0.1))
+        self.encoder, self.columns = deepcopy(encoder), len(layout.names)
+        for module in self.encoder.modules():
+            if isinstance(module, ReluDropout):
+                module.rate = dropout
+        self.from_means = (
+            nn.Linear(means, encoder.first.out_features, bias=False) if means else None
+        )
+        self.head = Head(encoder.width, outputs, 1, hidden, dropout)
+
+    def prepare(self, inputs: Tensor) -> tuple[Tensor, ...]:
+        return self.encoder.one_hot(inputs[:, : self.columns]), inputs[:, self.columns :]
+
+    def forward(self, one_hot: Tensor, means: Tensor) -> Tensor:
+        last = self._values(one_hot, means)[-1]
+        # Half precision is too coarse for the scores themselves.
+        with torch.autocast("cuda" if last.is_cuda else "cpu", enabled=False):
+            return self.head(last.relu().float())
+
+    def features(self, inputs: Tensor) -> Tensor:
+        """To find neighbours in. The last layer would only repeat the network's answer."""
+        values = self._values(*self.prepare(inputs))
+        return torch.cat(values[:-1] or values, dim=1)
+
+    def _values(self, one_hot: Tensor, means: Tensor) -> list[Tensor]:
+        return self.encoder(one_hot, self.from_means(means) if self.from_means else None)
+
+
+class Frozen(nn.Module):
+    """Heads on the encoder's features as they are, and on the wide inputs.
+
+    The features are made a batch at a time, since all rows' features would not fit in memory.
+    """
+
+    def __init__(
+        self,
+        encoder: Encoder,
+        layout: Layout,
+        means: int,
+        outputs: int,
+        hidden: Sequence[int],
+        dropout: float,
+        members: int,
+    ) -> None:
+        super().__init__()
+        self.encoder, self.columns = deepcopy(encoder).requires_grad_(False), len(layout.names)
+        self.wide = Wide(layout)
+        self.head = Head(
+            aligned_width(encoder.n_features + self.wide.width + means),
+            outputs,
+            members,
+            hidden,
+            dropout,
+        )
+
+    def train(self, mode: bool = True) -> Self:
+        self.head.train(mode)
+        return self
+
+    def prepare(self, inputs: Tensor) -> tuple[Tensor, ...]:
+        cells, means = inputs[:, : self.columns], inputs[:, self.columns :]
+        # A normalised value has a mean of 0.4 and a variance of a third after ReLU.
+        centre = 0.4 * (self.encoder.bottleneck is None)
+        features = (self.features(inputs) - centre) * (3 / self.encoder.n_features) ** 0.5
+        return (aligned(features, self.wide(cells), MEANS_SCALE * means),)
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.linear(features) + (DEEP_GAIN * self.deep(features) if self.deep else 0)
+        return self.head(features)
+
+    def features(self, inputs: Tensor) -> Tensor:
+        return self.encoder.features(self.encoder(self.encoder.one_hot(inputs[:, : self.columns])))

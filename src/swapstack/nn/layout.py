@@ -14,6 +14,7 @@ class Layout:
     names: list[str]
     has_missing: list[bool]  # by column
     binary: list[bool]  # by numeric column: it holds only 0 and 1
+    continuous: list[bool]  # by numeric column: it is neither binary nor a sparse count
     ordinal: list[bool]  # by numeric column: its values are levels too
     edges: list[list[float]]  # by numeric column: the borders between its levels or bins, if any
     levels: list[int]  # by categorical column: how many, the last being all the rare ones

@@ -36,15 +36,18 @@ class ReluDropout(nn.Module):
 
     def __init__(self, rate: float) -> None:
         super().__init__()
-        self.dropped = min(round(rate * 256), 255)
+        self.rate = rate
 
     def forward(self, x: Tensor) -> Tensor:
-        if not (self.training and self.dropped):
+        dropped = min(round(self.rate * 256), 255)
+        if not (self.training and dropped):
             return x.relu()
+        if x.device.type != "cpu":  # a card has one fused operation for it
+            return F.dropout(x.relu(), dropped / 256)
         draws = torch.empty(x.numel() // 8 + 1, dtype=torch.int64, device=x.device)
         byte = draws.random_(-(2**63), None).view(torch.uint8)[: x.numel()].view(x.shape)
-        kept = byte.to(x.dtype).ge_(self.dropped)
-        gate = kept.mul_(x.detach()).gt_(0).mul_(256 / (256 - self.dropped))
+        kept = byte.to(x.dtype).ge_(dropped)
+        gate = kept.mul_(x.detach()).gt_(0).mul_(256 / (256 - dropped))
         return x * gate
 
 
@@ -54,3 +57,21 @@ def mlp(members: int, sizes: Sequence[int], dropout: float) -> nn.Sequential:
     for inputs, outputs in pairwise(sizes):
         layers.extend([Linear(members, inputs, outputs), ReluDropout(dropout)])
     return layers
+
+
+class Head(nn.Module):
+    """Features `(rows, features)` to scores `(members, rows, outputs)`: linear, plus `hidden`."""
+
+    def __init__(
+        self, features: int, outputs: int, members: int, hidden: Sequence[int], dropout: float
+    ) -> None:
+        super().__init__()
+        self.linear = Linear(members, features, outputs, gain=0)
+        self.deep = mlp(members, [features, *hidden], dropout)
+        if hidden:
+            self.deep.append(Linear(members, hidden[-1], outputs, gain=0.1))
+
+    def forward(self, features: Tensor) -> Tensor:
+        scores = self.linear(features)
+        # Doubled, because the L2 penalty shrinks each of the deep path's layers.
+        return scores.add(self.deep(features), alpha=2) if self.deep else scores

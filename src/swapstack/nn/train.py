@@ -1,9 +1,9 @@
 """The one training loop."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Literal, Protocol
 
 import torch
 from torch import Tensor, nn
@@ -12,7 +12,7 @@ from swapstack import progress
 from swapstack.errors import RunError
 from swapstack.nn.device import autocast, precision, seeded
 
-State = dict[str, Tensor]
+State = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,10 @@ class Schedule:
     weight_decay: float = 0.0
     anneal: bool = True  # warm up, then fall to zero; otherwise hold the rate
     seed: int = 0
+    betas: tuple[float, float] = (0.9, 0.999)
+    half: Literal["never", "on_cards", "always"] = (
+        "on_cards"  # precision; "always" suits wide layers
+    )
 
 
 class Checkpoint(Protocol):
@@ -35,23 +39,36 @@ class Checkpoint(Protocol):
 
 
 class Trainer:
-    """AdamW on `loss(batch)`, where a batch is a shuffled part of `rows`, a tensor of row numbers.
+    """AdamW on `loss(*prepare(batch))`, where a batch is some of the row numbers in `rows`.
 
-    The data stays wherever `loss` keeps it, on the device of `rows`. Only the end of an epoch
-    waits for that device. Subclasses may fill in `before_epoch`, `after_step` and `after_epoch`.
+    `prepare` does the work that needs no weights, such as noise, for several batches at a time.
+    The data stays on the device of `rows`, and only the end of an epoch waits for that device.
     """
 
     def __init__(
-        self, model: nn.Module, loss: Callable[[Tensor], Tensor], rows: Tensor, schedule: Schedule
+        self,
+        model: nn.Module,
+        loss: Callable[..., Tensor],
+        rows: Tensor,
+        schedule: Schedule,
+        prepare: Callable[[Tensor], Sequence[Tensor]] = lambda rows: [rows],
     ) -> None:
-        self.model, self.loss, self.rows, self.schedule = model, loss, rows, schedule
-        self.device, self.dtype = rows.device, precision(rows.device)
+        self.model, self.loss, self.prepare = model, loss, prepare
+        self.rows, self.schedule = rows, schedule
+        self.device, self.dtype = rows.device, precision(rows.device, schedule.half)
         self.batches = math.ceil(len(rows) / schedule.batch_size)
+        # Batches prepared at a time: a card is bound by its launches, and a processor by its cache.
+        self.together = 16 if self.device.type != "cpu" else max(1, 1024 // schedule.batch_size)
         self.history: list[float] = []  # the mean loss of each finished epoch
         self.scaler = torch.GradScaler(self.device.type, enabled=self.dtype == torch.float16)
+        weights = [weight for weight in model.parameters() if weight.requires_grad]
+        groups: list[State] = [
+            {"params": [w for w in weights if w.ndim > 1], "weight_decay": schedule.weight_decay},
+            {"params": [w for w in weights if w.ndim <= 1]},  # biases and scales do not decay
+        ]
         self.optimizer = torch.optim.Adam(
-            [weight for weight in model.parameters() if weight.requires_grad],
-            weight_decay=schedule.weight_decay,
+            groups,
+            betas=schedule.betas,
             decoupled_weight_decay=True,
             fused=not rows.is_meta,
         )
@@ -68,7 +85,6 @@ class Trainer:
                         f"{label}: the loss became {self.history[-1]} in epoch {epoch + 1}. "
                         "Lower its learning_rate. What was finished is kept."
                     )
-                self.model.eval()
                 if not self.after_epoch(epoch):
                     break
                 if checkpoint:
@@ -79,26 +95,35 @@ class Trainer:
         return self.history
 
     def epoch(self, epoch: int) -> Tensor:
+        """The epoch's mean loss."""
         self.model.train()
-        self.before_epoch(epoch)
-        total = torch.zeros((), device=self.device)
         # Seeding each epoch lets a resumed run draw what an unbroken one would have drawn.
         with seeded(self.schedule.seed * 100_003 + epoch + 1, self.device):
-            shuffled = self.rows[torch.randperm(len(self.rows), device=self.device)]
-            # Batches of even size: there is never a last one of a single row.
-            for i, batch in enumerate(shuffled.tensor_split(self.batches)):
-                total += self.step(batch, epoch * self.batches + i)
-        return total / self.batches
+            steps = enumerate(self.shuffled(), epoch * self.batches)
+            losses = torch.stack([self.step(batch, step) for step, batch in steps])
+        if (
+            self.scaler.is_enabled()
+        ):  # float16 overflows now and then, and the scaler skips that step
+            return losses.nan_to_num(torch.nan, torch.nan, torch.nan).nanmean()
+        return losses.mean()
 
-    def step(self, batch: Tensor, step: int) -> Tensor:
-        self.optimizer.param_groups[0]["lr"] = self.learning_rate(step)
+    def shuffled(self) -> Iterator[tuple[Tensor, ...]]:
+        rows = self.rows[torch.randperm(len(self.rows), device=self.device)]
+        batches = rows.tensor_split(self.batches)  # even sizes, so never a last one of a single row
+        for start in range(0, len(batches), self.together):
+            group = batches[start : start + self.together]
+            sizes = [len(batch) for batch in group]
+            yield from zip(*(x.split(sizes) for x in self.prepare(torch.cat(group))), strict=True)
+
+    def step(self, batch: Sequence[Tensor], step: int) -> Tensor:
+        for group in self.optimizer.param_groups:
+            group["lr"] = self.learning_rate(step)
         with autocast(self.device, self.dtype):
-            loss = self.loss(batch)
+            loss = self.loss(*batch)
         self.optimizer.zero_grad()
         self.scaler.scale(loss).backward()
         self.scaler.step(self.optimizer)
         self.scaler.update()
-        self.after_step(step)
         return loss.detach()
 
     def learning_rate(self, step: int) -> float:
@@ -107,29 +132,21 @@ class Trainer:
         done = (step + 0.5) / (self.schedule.epochs * self.batches)
         return self.schedule.learning_rate * min(done / 0.05, 1, (1 - done) / 0.6)
 
-    def before_epoch(self, epoch: int) -> None:
-        pass
-
-    def after_step(self, step: int) -> None:
-        pass
-
     def after_epoch(self, epoch: int) -> bool:
         """Whether to go on."""
         return True
 
     def state(self) -> State:
-        state = {f"model/{name}": value for name, value in self.model.state_dict().items()}
-        for i, moments in self.optimizer.state_dict()["state"].items():
-            state |= {f"adam/{i}/{name}": value for name, value in moments.items()}
-        return state | {"history": torch.tensor(self.history, dtype=torch.float64)}
+        return {
+            "history": self.history,
+            "model": self.model.state_dict(),
+            "optimizer": self.optimizer.state_dict(),
+            "scaler": self.scaler.state_dict(),
+        }
 
     def restore(self, state: State) -> None:
-        self.history = state["history"].tolist()
-        self.model.load_state_dict(_under("model/", state))
-        adam = self.optimizer.state_dict()
-        adam["state"] = {i: _under(f"adam/{i}/", state) for i in adam["param_groups"][0]["params"]}
-        self.optimizer.load_state_dict(adam)
-
-
-def _under(prefix: str, state: State) -> State:
-    return {name.removeprefix(prefix): state[name] for name in state if name.startswith(prefix)}
+        self.history = state["history"]
+        self.model.load_state_dict(state["model"])
+        self.optimizer.load_state_dict(state["optimizer"])
+        if state["scaler"]:  # empty if it was saved without float16
+            self.scaler.load_state_dict(state["scaler"])

@@ -43,11 +43,11 @@ def run(
                 if step == "umap" and number:  # a picture, of the first split alone
                     continue
                 path = folder / f"{number}-{name}-{step}.json"
-                if (part := _kept(path)) is None:
+                if (result := _kept(path)) is None:
                     text = json.dumps(work.measure(name, step), default=lambda a: a.tolist())
                     files.write(path, text)
-                    part = json.loads(text)
-                results[step][name].append(part)
+                    result = json.loads(text)
+                results[step][name].append(result)
         how = f"{time.perf_counter() - start:.0f} s" if work.fits else "done already"
         progress.say(f"Split {number + 1} of {splits}: {how}")
     return results

@@ -9,7 +9,7 @@ import pandas as pd
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
-from swapstack.pipeline import page
+from swapstack.report import page
 from swapstack.study.settings import CONFIGURATIONS
 from swapstack.study.summary import NO_LATENT
 

@@ -11,14 +11,14 @@ import pandas as pd
 from swapstack import progress
 from swapstack.config.settings import Config
 from swapstack.data import values
-from swapstack.data.dataset import MIN_ROWS, find, load_dataset, read_rows
-from swapstack.data.folds import fold_column
+from swapstack.data.dataset import MIN_ROWS, find, load_dataset
 from swapstack.data.ids import row_ids
-from swapstack.data.read import read, require
 from swapstack.data.roles import check_listed
 from swapstack.data.table import Schema, Table
-from swapstack.data.target import Target
+from swapstack.data.target import fit_target
 from swapstack.errors import InputError
+from swapstack.io.read import read, require
+from swapstack.io.sources import Source
 
 MAX_STEPS = 2000
 
@@ -37,7 +37,7 @@ class Samples:
     groups: np.ndarray  # (samples,) those of one number stay on one side of a split
 
     def at_most(self, count: int) -> "Samples":
-        """A random part, the same each time."""
+        """A random subset, the same each time."""
         rows = np.sort(np.random.default_rng(0).permutation(len(self.cells))[:count])
         outcomes = {name: replace(o, y=o.y[rows]) for name, o in self.outcomes.items()}
         return Samples(self.cells[rows], self.kinds, outcomes, self.groups[rows])
@@ -52,13 +52,16 @@ class Samples:
 
 def from_competition(config: Config) -> Samples:
     """The training rows, with the roles that `swapstack run` gives their columns."""
-    dataset = load_dataset(config.model_copy(update={"test": ""}))
+    dataset = load_dataset(config.model_copy(update={"test": "", "extra": []}))
     cells, kinds = _variables(dataset.table)
-    outcome = Outcome(dataset.y.astype(float), dataset.target.classes)
+    targets = zip(dataset.task.targets, dataset.y.T, strict=True)
+    outcomes = {target.name: Outcome(y, target.classes) for target, y in targets}
     groups = np.arange(len(cells))
     if config.folds.kind == "group":
-        groups = _groups(read_rows(find(config, config.train), config), config.folds.by)
-    return Samples(cells[:, :, None], kinds, {config.target: outcome}, groups)
+        frame = _read(find(config, config.train), config, [config.id], [config.folds.by])
+        labelled = row_ids(frame, config.id).get_indexer(dataset.train_ids)
+        groups = _groups(frame.iloc[labelled], config.folds.by)
+    return Samples(cells[:, :, None], kinds, outcomes, groups)
 
 
 def from_series(
@@ -70,21 +73,17 @@ def from_series(
     time: str = "",
 ) -> Samples:
     """One sample for each id of the long tables. `static` names inputs among the outcomes."""
-
-    def load(path: Path, text: Sequence[str] = (), names: Sequence[str] = ()) -> pd.DataFrame:
-        return read(path, text=text, names=names, missing=config.missing, decimal=config.decimal)
-
-    header = list(load(series[0], names=[config.id, time]).columns)
+    header = list(_read(series[0], config, names=[config.id, time]).columns)
     if len(header) < 3:
         raise InputError(f"{series[0]} needs an id, a step and a column for each variable.")
     unnamed = (name for name in header if name not in (config.id, time))
     id_name, time = config.id or next(unnamed), time or next(unnamed)
     if id_name == time:
         raise InputError(f"--id and --time both name {time!r}. Each needs a column of its own.")
-    frames = [load(path, [id_name], header) for path in series]
+    frames = [_read(path, config, [id_name], header) for path in series]
     ids, rows, steps = _positions(frames, id_name, time)
 
-    by_id = load(outcomes, [id_name], [*targets, *static, config.folds.by])
+    by_id = _read(outcomes, config, [id_name], [*targets, *static, config.folds.by])
     require(by_id, id_name, f"Both files need the id: name it with --id, not {id_name!r}.")
     found = row_ids(by_id, id_name).get_indexer(ids)
     if (found < 0).any():
@@ -111,6 +110,12 @@ def from_series(
     grouped = config.folds.kind == "group"
     groups = _groups(by_id, config.folds.by)[found] if grouped else np.arange(len(ids))
     return Samples(cells, kinds, {t: _outcome(by_id[t], found) for t in targets}, groups)
+
+
+def _read(
+    source: Source, config: Config, text: Sequence[str] = (), names: Sequence[str] = ()
+) -> pd.DataFrame:
+    return read(source, text=text, names=names, missing=config.missing, decimal=config.decimal)
 
 
 def _positions(
@@ -180,10 +185,13 @@ def _outcome(column: pd.Series, rows: np.ndarray) -> Outcome:
         raise InputError(f"{values.where(column)} has under two values. Choose another --target.")
     y, classes = numbers[rows], []
     if words.any() or labels.nunique() == 2:
-        target, y[known] = Target.fit(labels, Config(task="multiclass", metric="auc"))
+        target, [y[known]] = fit_target([labels], "multiclass")
         classes = values.levels(pd.Series(target.classes))[1]  # 1, not 1.0
     return Outcome(np.where(known, y, np.nan), classes)
 
 
 def _groups(frame: pd.DataFrame, name: str) -> np.ndarray:
-    return pd.factorize(fold_column(frame, name), sort=True)[0]
+    column = require(frame, name, "Correct the setting folds.by.")
+    if column.isna().any():
+        raise InputError(f"{values.where(column)} has an empty cell. Give every row a group.")
+    return pd.factorize(column, sort=True)[0]

@@ -11,9 +11,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
 
-from swapstack.data.gaussrank import fit_knots
 from swapstack.errors import InputError
-from swapstack.study.coding import Variable
+from swapstack.features.gaussrank import fit_knots
+from swapstack.nn.coding import Variable
 from swapstack.study.samples import Samples
 from swapstack.study.settings import TRAIN, VALID
 
@@ -31,8 +31,8 @@ class Split:
         if (count := groups.max() + 1) < 10:
             raise InputError(f"{count} groups are too few to split. Correct the setting folds.by.")
         place = (np.random.default_rng(self.seed).permutation(count)[groups] + 0.5) / count
-        part = np.digitize(place, [TRAIN, TRAIN + VALID])
-        self.train, self.valid, self.test = (np.flatnonzero(part == i) for i in range(3))
+        side = np.digitize(place, [TRAIN, TRAIN + VALID])
+        self.train, self.valid, self.test = (np.flatnonzero(side == i) for i in range(3))
 
         self.observed = ~np.isnan(samples.cells)
         self.cells = np.empty_like(samples.cells)

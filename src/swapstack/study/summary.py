@@ -39,8 +39,8 @@ def summarise(samples: Samples, results: Results, sparse: float) -> dict[str, An
     def tables(step: str, pick: Callable[[Any], Any], columns: Any = None) -> dict[str, Any]:
         """By configuration, a table with a row for each split."""
         return {
-            name: pd.DataFrame([pick(part) for part in parts], columns=columns)
-            for name, parts in results.get(step, {}).items()
+            name: pd.DataFrame([pick(result) for result in splits], columns=columns)
+            for name, splits in results.get(step, {}).items()
         }
 
     def measure(name: str, by_split: dict[str, pd.Series], higher: bool = False) -> None:
@@ -55,8 +55,8 @@ def summarise(samples: Samples, results: Results, sparse: float) -> dict[str, An
             }
             measure(key, {c: t.mean(axis=1) for c, t in each.items()}, key == "mask_accuracy")
             if key == "error" and rare.any():
-                for part, which in {"sparse_error": rare, "other_error": ~rare}.items():
-                    measure(part, {c: t.loc[:, which].mean(axis=1) for c, t in each.items()})
+                for name, which in {"sparse_error": rare, "other_error": ~rare}.items():
+                    measure(name, {c: t.loc[:, which].mean(axis=1) for c, t in each.items()})
 
     for outcome in samples.outcomes if "downstream" in results else ():
         each = tables("downstream", itemgetter(outcome))
@@ -68,13 +68,13 @@ def summarise(samples: Samples, results: Results, sparse: float) -> dict[str, An
             c: pd.DataFrame(t["by_missing_rate"].tolist()).mean().tolist() for c, t in each.items()
         }
 
-    if each := tables("correlations", lambda part: np.ravel(part["difference"])):
+    if each := tables("correlations", lambda result: np.ravel(result["difference"])):
         measure("correlation_gap", {c: t.abs().mean(axis=1) for c, t in each.items()})
         study["correlations"] = {
             c: t.mean().to_numpy().reshape(len(names), -1).tolist() for c, t in each.items()
         }
     if "umap" in results:
-        study["umap"] = {name: parts[0] for name, parts in results["umap"].items()}
+        study["umap"] = {name: splits[0] for name, splits in results["umap"].items()}
     return study
 
 

@@ -1,2 +1,0 @@
-classification: 4
-ssl: 4

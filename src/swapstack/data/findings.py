@@ -1,0 +1,65 @@
+"""The settings that the files call for, each with its reason, and their text as TOML."""
+
+import textwrap
+from dataclasses import dataclass, field
+from typing import Any
+
+import tomlkit
+
+ROLES = {
+    "numeric": "GaussRank for the networks, raw for the trees",
+    "ordinal": "numbers with few values: each also gets an embedding",
+    "categorical": "embeddings, counts and target statistics",
+    "date": "become a day count, month, day, weekday and hour",
+    "parts": "compound codes, cut into one column for each piece",
+    "text": "becomes its length, its word count and flags for the commonest words",
+    "drop": "not used",
+}
+
+
+@dataclass
+class Findings:
+    """Settings in the order found, with dotted keys. One that the user chose is never overruled."""
+
+    chosen: dict[str, Any]
+    settings: dict[str, Any] = field(default_factory=dict)
+    reasons: dict[str, str] = field(default_factory=dict)
+    column_notes: dict[str, str] = field(default_factory=dict)
+
+    def note(self, key: str, value: Any, reason: str = "") -> Any:
+        self.settings[key] = self.chosen.get(key, value)
+        self.reasons[key] = "" if key in self.chosen else reason
+        return self.settings[key]
+
+    def line(self, key: str) -> str:
+        return f"{key} = {_value(self.settings[key])}{_comment(self.reasons.get(key))}"
+
+    def text(self) -> str:
+        lines = ["# Inferred from the files. Any setting of docs/settings.md may be added."]
+        if "slug" not in self.settings:
+            lines.append('# slug = "name-in-the-kaggle-url"  # for push and submit')
+        lines += [self.line(key) for key in self.settings if not key.startswith("columns.")]
+        lines += ["", "[columns]"]
+        for key, names in self.settings.items():
+            if key.startswith("columns."):
+                lines += _role(key.removeprefix("columns."), names, self.column_notes)
+        return "\n".join(lines) + "\n"
+
+
+def _role(role: str, names: list[str], notes: dict[str, str]) -> list[str]:
+    # Wrap between names only: a space inside one is hidden from textwrap as a NUL.
+    plain = " ".join(f"{_value(name)},".replace(" ", "\0") for name in names if name not in notes)
+    rows = textwrap.wrap(plain, 96, break_long_words=False, break_on_hyphens=False)
+    rows += [f"{_value(name)},{_comment(notes[name])}" for name in names if name in notes]
+    rows = ["    " + row.replace("\0", " ") for row in rows]
+    return [f"{role} = [{_comment(ROLES[role])}", *rows, "]"]
+
+
+def _value(value: Any) -> str:
+    array = tomlkit.array()
+    array.append(value)  # inside an array, tables too are written on one line
+    return array.as_string()[1:-1]
+
+
+def _comment(text: str | None) -> str:
+    return f"  # {text}" if text else ""

@@ -1,0 +1,111 @@
+"""Blend the members' predictions, each `(rows, outputs)`, by fitted weights, mean or rank."""
+
+from collections.abc import Mapping
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel
+
+from swapstack.ensemble.weights import fit_weights, from_pool, to_pool
+from swapstack.task.gain import clearly_better
+from swapstack.task.metrics import Weight
+from swapstack.task.task import Task
+
+Members = Mapping[str, np.ndarray]
+RANKS = np.linspace(0, 1, 1001)
+MOST_CELLS = 8_000_000  # of the predictions that weights are fitted on
+CLIMB_ROWS, CLIMB_STEPS = 30_000, 5
+
+
+class Blend(BaseModel):
+    weights: dict[str, float]
+    # Probabilities with a `bias` are pooled as logits: `scale` times their mean, plus the bias.
+    scale: float = 1.0
+    bias: list[float] = []
+    # Ranking against stored quantiles gives a row one answer, whatever rows come with it.
+    quantiles: dict[str, list[list[float]]] = {}
+
+    def __call__(self, task: Task, members: Members) -> np.ndarray:
+        """Members without weight may be absent."""
+        used = {name: weight for name, weight in self.weights.items() if weight}
+        if len(self.weights) == 1 and not self.quantiles:
+            return members[next(iter(used))]
+        pool = np.asarray(sum(w * self._pooled(task, n, members[n]) for n, w in used.items()))
+        return (
+            from_pool(task, self.scale * pool + self.bias) if self.bias else task.from_model(pool)
+        )
+
+    def _pooled(self, task: Task, name: str, predictions: np.ndarray) -> np.ndarray:
+        if self.quantiles:
+            pairs = zip(predictions.T, self.quantiles[name], strict=True)
+            return np.column_stack([np.interp(column, knots, RANKS) for column, knots in pairs])
+        return to_pool(task, predictions) if self.bias else task.to_model(predictions)
+
+    @classmethod
+    def fit(
+        cls,
+        task: Task,
+        method: str,
+        members: Members,
+        y: np.ndarray,
+        weight: Weight,
+        rows: np.ndarray,
+    ) -> Self:
+        """Fit on `rows`. With none, as for the first fold in time, the weights are equal."""
+        equal = dict.fromkeys(members, 1 / len(members))
+        if method == "rank":  # ranks use no labels, so every fold can share them
+            knots = {n: np.nanquantile(p, RANKS, axis=0).T.tolist() for n, p in members.items()}
+            return cls(weights=equal, quantiles=knots)
+        rows = rows if weight is None else rows[weight[rows] > 0]
+        if method == "mean" or len(rows) < 2:
+            return cls(weights=equal)
+
+        copies = _copies(members, rows)
+        if len(copies) == 1:
+            return cls(weights=equal)
+        most = MOST_CELLS // (len(copies) * task.outputs)
+        rows = np.random.default_rng(0).permutation(rows)[: max(most, 2000)]
+        pools = np.stack([to_pool(task, members[names[0]][rows]) for names in copies])
+        y, weight = y[rows], None if weight is None else weight[rows]
+        shares, scale, bias = fit_weights(task, pools, y, weight)
+        if not task.scorer.labels:  # their scores say little until a decision is fitted
+            few = slice(CLIMB_ROWS)
+            own = None if weight is None else weight[few]
+            shares = _climb(task, scale * pools[:, few] + bias, shares, y[few], own)
+        for names, share in zip(copies, shares, strict=True):
+            equal |= dict.fromkeys(names, float(share) / len(names))
+        return cls(
+            weights=equal, scale=scale, bias=[] if task.kind == "regression" else bias.tolist()
+        )
+
+
+def _copies(members: Members, rows: np.ndarray) -> list[list[str]]:
+    """The names, grouped where their predictions are the same: a copy must not count twice."""
+    groups: dict[int, list[str]] = {}
+    for name, predictions in members.items():
+        groups.setdefault(hash(predictions[rows].astype(np.float32).tobytes()), []).append(name)
+    return list(groups.values())
+
+
+def _climb(
+    task: Task, pools: np.ndarray, shares: np.ndarray, y: np.ndarray, weight: Weight
+) -> np.ndarray:
+    """Hill climbing on the metric itself, by steps that gain more than noise could."""
+
+    def blended(shares: np.ndarray) -> np.ndarray:
+        used = shares > 0
+        return from_pool(task, np.tensordot(shares[used], pools[used], 1))
+
+    def score(shares: np.ndarray) -> float:
+        return np.nan_to_num(task.sign * task.score(y, blended(shares), weight), nan=-np.inf)
+
+    leaders = sorted(np.eye(len(pools)), key=score)[-3:]
+    for _ in range(CLIMB_STEPS):
+        steps = [shares + step * (alone - shares) for alone in leaders for step in (0.25, 0.5, 1)]
+        best = max(steps, key=score)
+        if score(best) <= score(shares):
+            break
+        if not clearly_better(task, y, blended(best), blended(shares), weight):
+            break
+        shares = best
+    return shares

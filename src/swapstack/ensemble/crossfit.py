@@ -1,0 +1,35 @@
+"""Blend and decide for each fold without that fold's rows, so that the scores are honest."""
+
+import numpy as np
+
+from swapstack.ensemble.blend import Blend
+from swapstack.ensemble.predictions import Predictions
+from swapstack.task.decision import Decision
+
+
+def blend_folds(predictions: Predictions, method: str) -> tuple[Blend, np.ndarray]:
+    """The blend of all scored rows, which is for the test rows; and the out-of-fold blend."""
+    p = predictions
+    final = Blend.fit(p.task, method, p.oof, p.y, p.weight, p.scored)
+    oof = np.full((len(p.y), p.task.outputs), np.nan)
+    for k in range(len(p.fold_names)):
+        valid, blend = p.valid_rows(k), final
+        if method == "weights":
+            blend = Blend.fit(p.task, method, p.oof, p.y, p.weight, p.fit_rows(k))
+        oof[valid] = blend(p.task, {n: p.oof[n][valid] for n, w in blend.weights.items() if w})
+    return final, oof
+
+
+def fit_decision(p: Predictions, oof: np.ndarray, rows: np.ndarray) -> Decision:
+    return Decision.fit(p.task, p.y[rows], oof[rows], p.weight_of(rows))
+
+
+def decide_folds(p: Predictions, oof: np.ndarray) -> np.ndarray:
+    """What the metric scores: `oof` itself, or its labels by each fold's own decision."""
+    if not p.task.scorer.labels or p.task.scorer.top_k:
+        return oof
+    labels = np.zeros(p.y.shape, int)
+    for k in range(len(p.fold_names)):
+        valid = p.valid_rows(k)
+        labels[valid] = fit_decision(p, oof, p.fit_rows(k))(p.task, oof[valid])
+    return labels

@@ -1,0 +1,1 @@
+"""What learners make of a table: scaled numbers, counts, target means and neighbours."""

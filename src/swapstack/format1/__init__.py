@@ -1,0 +1,1 @@
+"""All that it takes to open the run folders and settings of format 1."""

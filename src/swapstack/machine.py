@@ -1,0 +1,55 @@
+"""The cores and memory that this process may use, within a container's limits."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import joblib
+import psutil
+from threadpoolctl import threadpool_info, threadpool_limits
+
+CGROUP = Path("/sys/fs/cgroup")
+LIMIT_FILES = ["memory.max", "memory/memory.limit_in_bytes"]  # in cgroup versions 2 and 1
+
+_threads: list[int] = []
+
+
+def cores() -> int:
+    wanted = os.environ.get("OMP_NUM_THREADS", "")
+    return min(joblib.cpu_count(), int(wanted) if wanted.isdecimal() and int(wanted) else 10**6)
+
+
+def memory() -> int:
+    """The bytes that this process may hold in all: those that it has, and those that are free."""
+    limits = [psutil.virtual_memory().available + psutil.Process().memory_info().rss]
+    for name in LIMIT_FILES:
+        with suppress(OSError, ValueError):  # no such file, or "max"
+            limits.append(int((CGROUP / name).read_text()))
+    return min(limits)
+
+
+def threads() -> int:
+    """How many threads the job in hand has."""
+    return _threads[-1] if _threads else cores()
+
+
+@contextmanager
+def using_threads(count: int) -> Iterator[None]:
+    """Give the libraries that are loaded so many threads."""
+    torch = sys.modules.get("torch")
+    # On macOS, wheels bring an OpenMP runtime each, and threads that mix them crash.
+    if (
+        sys.platform == "darwin"
+        and sum(lib["user_api"] == "openmp" for lib in threadpool_info()) > 1
+    ):
+        count = 1
+    with ExitStack() as stack:
+        if torch:
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(count)
+        stack.enter_context(threadpool_limits(count))
+        _threads.append(count)
+        stack.callback(_threads.pop)
+        yield

@@ -1,1 +1,0 @@
-"""From learners to a run folder and a submission."""

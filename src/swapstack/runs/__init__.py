@@ -1,0 +1,1 @@
+"""Cross-validation, workers, tuning and the run folder."""

@@ -1,0 +1,83 @@
+"""summary.json, and the table of scores that closes a run."""
+
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, ValidationError, model_validator
+
+from swapstack import files
+from swapstack.errors import InputError
+
+
+class Scores(BaseModel):
+    """A score is null where the rows cannot give one, as for AUC on a single class."""
+
+    score: float | None  # of the pooled out-of-fold predictions
+    folds: list[float | None] = []
+    spread: float | None = None  # the standard deviation over the folds
+    seconds: float = 0.0
+
+
+class Summary(BaseModel):
+    format: Literal[1, 2] = 2
+    demo: bool = False
+    metric: str
+    higher_is_better: bool = True
+    models: dict[str, Scores]  # the learners, then `blend`
+    weights: dict[str, float] = {}  # in the blend that predicts the test rows
+    seconds: dict[str, float] = {}  # of every stage, also those without a score
+    device: str | list[str] = ""
+    folds: str = ""  # a hash of which rows are scored together
+    code: dict[str, str] = {}  # a hash of each of the user's files
+    submission_sha256: str | None = None  # of the submission that these scores belong to
+
+    @model_validator(mode="after")
+    def _whole(self) -> Self:
+        if "blend" not in self.models:
+            raise ValueError("there is no blend")
+        if self.format == 1:
+            self.higher_is_better = self.metric in ("gini", "auc", "accuracy")
+        return self
+
+    def describe(self) -> str:
+        score = self.models["blend"].score
+        return f"cv {self.metric} {'unknown' if score is None else f'{score:.5f}'}"
+
+
+def read_summary(folder: Path) -> Summary:
+    path = folder / "summary.json"
+    try:
+        return Summary.model_validate_json(path.read_bytes())
+    except OSError:
+        raise InputError(f"{folder} holds no finished run: cannot read {path}.") from None
+    except ValidationError:
+        raise InputError(f"{path} is damaged. Repeat the run to mend it.") from None
+
+
+def closing_table(summary: Summary) -> str:
+    width, digits = (
+        max(14, *(len(name) + 1 for name in summary.models)),
+        max(12, len(summary.metric)),
+    )
+    corner = "demo data" if summary.demo else ""
+    lines = [
+        f"{corner:<{width}}{summary.metric:>{digits}}{'fold sd':>12}{'weight':>8}{'seconds':>9}"
+    ]
+    for name, seconds in summary.seconds.items():
+        if name not in summary.models:
+            lines.append(f"{name:<{width}}{seconds:>{digits + 29}.1f}")
+    for name, model in summary.models.items():
+        score, spread = ("-" if x is None else f"{x:.4f}" for x in (model.score, model.spread))
+        weight = f"{summary.weights[name]:.2f}" if name in summary.weights else ""
+        lines.append(
+            f"{name:<{width}}{score:>{digits}} {spread:>11}{weight:>8}{model.seconds:>9.1f}"
+        )
+    return "\n".join(lines)
+
+
+def announce(folder: Path, submission: Path | None) -> None:
+    """Print the run's scores, and copy its submission to where it is wanted."""
+    print(f"{closing_table(read_summary(folder))}\nReport: {folder / 'report.html'}")
+    if submission and (folder / "submission.csv").exists():
+        files.write_keeping(submission, (folder / "submission.csv").read_bytes())
+        print(f"Submission: {submission}")

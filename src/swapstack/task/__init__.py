@@ -1,0 +1,1 @@
+"""The targets, the metric, and the decision that turns scores into answers."""

@@ -1,0 +1,78 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from made_up import predictions
+from scipy.special import expit, logit
+
+from swapstack.ensemble.crossfit import blend_folds, decide_folds
+
+
+@pytest.mark.parametrize(
+    ("kind", "metric"),
+    [("binary", "auc"), ("multiclass", "logloss"), ("regression", "rmse"), ("regression", "mae")],
+)
+def test_weights_are_inverse_variances_and_stay_near_equal_without_evidence(kind, metric):
+    many, few = (
+        blend_folds(predictions({"a": 0.5, "b": 1}, kind, metric, rows), "weights")[0].weights
+        for rows in (20_000, 8)
+    )
+    assert many == pytest.approx({"a": 0.8, "b": 0.2}, abs=0.04)
+    assert few == pytest.approx({"a": 0.5, "b": 0.5}, abs=0.1)
+
+
+def test_a_copy_shares_the_originals_weight_and_changes_nothing():
+    p = predictions({"a": 0.5, "b": 1})
+    before, oof = blend_folds(p, "weights")
+    after, again = blend_folds(replace(p, oof=p.oof | {"copy": p.oof["a"].copy()}), "weights")
+    assert after.weights["a"] == after.weights["copy"] == before.weights["a"] / 2
+    np.testing.assert_allclose(again, oof)
+
+
+def test_under_confident_members_are_sharpened():
+    p = predictions({"a": 0.1, "b": 0.1}, metric="logloss", rows=20_000)
+    timid = replace(p, oof={name: expit(logit(own) / 2) for name, own in p.oof.items()})
+    assert blend_folds(timid, "weights")[0].scale == pytest.approx(2, abs=0.15)
+
+
+def test_the_competitions_metric_overrules_the_smooth_loss():
+    Path("mine.py").write_text("def pinball(y, p): return ((y - p) * (0.9 - (y < p))).mean()")
+    p = predictions({"centre": 0, "high": 0}, "regression", "mine.py:pinball")
+    p.oof["high"] += 1.28
+    assert blend_folds(p, "weights")[0].weights["high"] > 0.7
+
+
+@pytest.mark.parametrize("metric", ["auc", "balanced_accuracy"])
+def test_on_random_labels_many_members_score_at_chance(metric):
+    p = predictions({str(i): 5 for i in range(100)}, metric=metric, rows=3000)
+    p = replace(p, y=np.random.default_rng(5).permutation(p.y))
+    decided = decide_folds(p, blend_folds(p, "weights")[1])
+    assert p.score(decided, p.scored) == pytest.approx(0.5, abs=0.03)
+
+
+@pytest.mark.parametrize("in_time", [False, True])
+def test_a_folds_labels_move_neither_its_blend_nor_its_decision(in_time):
+    p = replace(predictions({"a": 0.5, "b": 1}, metric="f1"), in_time=in_time)
+    hidden = p.fold >= 2 if in_time else p.fold == 2
+    changed = replace(p, y=np.where(hidden[:, None], 1 - p.y, p.y))
+    before, after = (blend_folds(own, "weights")[1] for own in (p, changed))
+    np.testing.assert_array_equal(before[p.fold == 2], after[p.fold == 2])
+    assert (before[p.fold == 3] != after[p.fold == 3]).any()
+    labels = [decide_folds(own, p.oof["a"])[p.fold == 2] for own in (p, changed)]
+    np.testing.assert_array_equal(*labels)
+
+
+def test_row_weights_decide_which_rows_count():
+    p = predictions({"a": 0, "b": 0}, "regression", "rmse")
+    first = np.arange(1000) < 500
+    p.oof["a"][first] += 3
+    p.oof["b"][~first] += 3
+    assert blend_folds(replace(p, weight=first + 0.001), "weights")[0].weights["b"] > 0.9
+
+
+def test_the_mean_is_plain_and_the_rank_mean_ignores_each_members_scale():
+    rising = np.linspace(0, 1, 1001)[:, None]
+    p = replace(predictions({}, rows=1001), oof={"a": rising, "b": 100 * (1 - rising) ** 4})
+    np.testing.assert_allclose(blend_folds(p, "rank")[1], 0.5, atol=1e-6)
+    np.testing.assert_allclose(blend_folds(p, "mean")[1], (p.oof["a"] + p.oof["b"]) / 2)
