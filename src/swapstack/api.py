@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from swapstack.config.load import Layer, Options
+from swapstack.errors import InputError
 from swapstack.learners.kinds import as_table
 from swapstack.runs.summary import read_summary
 
@@ -132,6 +133,11 @@ def _plain(value: Any) -> Any:
         return _plain(as_table(value))
     if hasattr(value, "tolist"):
         return value.tolist()
+    if not isinstance(value, Path | str | int | float):
+        raise InputError(
+            f"Settings are stored as TOML, which cannot hold {value!r}. Leave it out, or set it in "
+            'a class of your own: {"kind": "FILE.py:CLASS"}.'
+        )
     return str(value) if isinstance(value, Path) else value
 
 

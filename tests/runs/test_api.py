@@ -65,7 +65,7 @@ def test_an_extra_refuses_a_misspelt_parameter_and_says_how_to_install(kind, mon
     pytest.importorskip(kind)
     with pytest.raises(InputError, match="Did you mean 'max_depth'"):
         swapstack.run(rows(99), learners=[kind], **{kind: {"max_dept": 3}})
-    monkeypatch.setattr("swapstack.learners.kinds.find_spec", lambda name: None)
+    monkeypatch.setattr("swapstack.learners.libraries.find_spec", lambda name: None)
     with pytest.raises(InputError, match=rf"pip install .\.\[{kind}\]"):
         swapstack.run(rows(99), learners=[kind])
 
@@ -133,3 +133,25 @@ def test_tuning_prunes_resumes_and_prints_a_table_that_runs(capsys):
     assert run(*own, "--set", f"r.alpha={alpha}") == 0
     assert f"{scores()['r']:.5f}" in printed.out
     assert len(table("run/submission.csv")) == 100
+
+
+def test_a_class_imported_from_the_users_own_module_is_carried_by_the_run(monkeypatch):
+    code = "class Flat:\n def fit(self, X, y): ...\n def predict(self, X): return [{}] * len(X)\n"
+    Path("flat.py").write_text(code.format(3))
+    monkeypatch.syspath_prepend(Path.cwd())
+    train = rows(99, "regression")
+    found = swapstack.run(train, target="y", learners=["m"], m={"kind": "flat:Flat"})
+    Path("flat.py").write_text(code.format(4))
+    assert found.predict(train)["y"].tolist() == pytest.approx([3] * 99)
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ({"kind": "sklearn.naive_bayes:MultinomialNB"}, "Negative values"),
+        ({"kind": "sklearn.linear_model:Ridge", "alpha": None}, "cannot hold None"),
+    ],
+)
+def test_a_library_model_that_cannot_run_says_why(table, message):
+    with pytest.raises(InputError, match=message):
+        swapstack.run(rows(99), target="y", learners=["m"], m=table)

@@ -80,13 +80,16 @@ def test_only_what_a_change_touches_is_trained_again():
         ("report/plots.py", "X = 1", set()),
         ("nn/train.py", "# a comment", set()),
         ("learners/lightgbm.py", "X = 1", {"lightgbm", "dae_lightgbm"}),
+        ("learners/foreign.py", "X = 1", set()),
+        ("nn/embedding.py", "X = 1", {"embedding"}),
+        ("nn/supervised.py", "X = 1", {"embedding", "dae_net"}),
         ("nn/head.py", "X = 1", {"dae_net"}),
         ("nn/train.py", "X = 1", {"embedding", "autoencoder", "dae_net", "dae_lightgbm"}),
     ],
 )
 def test_an_edit_changes_the_fingerprints_that_it_could_affect(file, line, changed, monkeypatch):
     names = ["lightgbm", "embedding", "autoencoder", "dae_net", "dae_lightgbm"]
-    modules = {name: f"learners/{name}.py" for name in names} | {"all": "runs/jobs.py"}
+    modules = {name: f"learners/{name}.py" for name in names}
     before = {name: code.fingerprint(module) for name, module in modules.items()}
     copy = Path(shutil.copytree(code.PACKAGE, Path.cwd() / "swapstack"))
     with (copy / file).open("a") as source:

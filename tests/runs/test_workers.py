@@ -49,9 +49,9 @@ def test_cards_take_the_networks_while_the_processor_takes_the_trees():
     net, trees = (
         Job(name, Learner(name, KINDS[name], {}), 0) for name in ("embedding", "lightgbm")
     )
-    both = Local(None, [card, cpu], 30)
+    both = Local(None, [card, cpu], [], 30)
     assert [[both.suits(w, job) for w in (card, cpu)] for job in (net, trees)] == [[1, 0], [0, 1]]
-    assert Local(None, [cpu], 30).suits(cpu, net)
+    assert Local(None, [cpu], [], 30).suits(cpu, net)
 
 
 def test_the_time_left_follows_each_learners_own_pace():

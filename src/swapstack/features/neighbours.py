@@ -13,13 +13,12 @@ from swapstack.features.labels import Labels
 from swapstack.nn.device import seeded
 from swapstack.nn.kriging import Kriging
 from swapstack.nn.search import nearest
-from swapstack.nn.train import Schedule, Trainer
+from swapstack.nn.train import PREDICT_ROWS, Schedule, Trainer
 
 MAX_POINTS = 150_000  # neighbours come from at most so many training rows
 MAX_WIDTH = 96
 QUERIES, STEPS_PER_SEARCH = 256, 10  # of a training step
 BETAS = (0.8, 0.95)
-BATCH_ROWS = 2048
 MEANS_OF = (1, 3, 8, 32)  # neighbours
 MAX_OUTPUTS = 10  # with more classes, only the commonest get those means
 
@@ -42,7 +41,8 @@ class Projection:
     @torch.no_grad()
     def __call__(self, features: Callable[[Tensor], Tensor], inputs: Tensor) -> Tensor:
         centre, axes = self.centre.to(inputs.device), self.axes.to(inputs.device)
-        return torch.cat([(features(batch) - centre) @ axes for batch in inputs.split(BATCH_ROWS)])
+        batches = inputs.split(PREDICT_ROWS)
+        return torch.cat([(features(batch) - centre) @ axes for batch in batches])
 
 
 class Neighbours:

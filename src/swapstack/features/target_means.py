@@ -19,8 +19,9 @@ MAX_OUTPUTS = 10  # with more classes, only the commonest get a mean
 MAX_PAIRS = 1000
 PRIOR_ROWS = 2  # a mean is drawn toward the overall one as if by so many rows
 BLUR = 1.0  # standard errors of noise on a common level's mean, in training
-# The search for combinations
-COLUMNS, SEARCH_ROWS, MAX_FOUND, MIN_Z = 10, 50_000, 100, 4.0
+SEARCH_COLUMNS, SEARCH_ROWS = 10, 50_000  # at most so many are searched for combinations
+MAX_FOUND = 100  # combinations, times outputs
+MIN_Z = 4.0  # the evidence that the best pair needs
 
 
 class TargetMeans:
@@ -39,7 +40,7 @@ class TargetMeans:
         singles: list[Key] = [(column,) for column in sizes if sizes[column] > MANY_LEVELS]
         listed = listed_keys(self.listed, schema.names)
         # Trees find the combinations of small columns by themselves.
-        searched = sorted((key[0] for key in singles), key=sizes.__getitem__)[-COLUMNS:]
+        searched = sorted((key[0] for key in singles), key=sizes.__getitem__)[-SEARCH_COLUMNS:]
 
         used = {column for key in [*singles, *listed, searched] for column in key}
         self.values = {column: _values(_column(table, column)) for column in used}
@@ -57,10 +58,9 @@ class TargetMeans:
         ]
         if not self.keys:  # a stored model need not carry the rows
             self.codes, self.outcomes, self.weights = {}, self.outcomes[:0], self.weights[:0]
-        groups, random = (_groups(self.codes, key) for key in self.keys), np.random.default_rng(0)
-        return self._joined(
-            len(table), (self._blurred(own, labels.inner, random) for own in groups)
-        )
+        random = np.random.default_rng(0)
+        blocks = (self._blurred(_groups(self.codes, k), labels.inner, random) for k in self.keys)
+        return self._joined(len(table), blocks)
 
     def transform(self, table: Table) -> np.ndarray:
         codes = {c: np.r_[self.codes[c], own] for c, own in self._codes(table).items() if self.keys}
@@ -106,12 +106,12 @@ class TargetMeans:
             return self._cross_fit(_groups(codes, key), inner)[:, :-1]
 
         outcomes = self.outcomes[:SEARCH_ROWS]
-        basis = np.linalg.qr(
-            np.hstack([np.ones((len(inner), 1)), *(means((c,)) for c in columns)])
-        )[0]
+        singles = [np.ones((len(inner), 1)), *(means((column,)) for column in columns)]
+        basis = np.linalg.qr(np.hstack(singles))[0]
         residuals = outcomes - basis @ (basis.T @ outcomes)
 
         def evidence(key: Key) -> float:
+            """The z-score of what is new in the key's means against the residuals."""
             new = (found := means(key)) - basis @ (basis.T @ found)
             products = (new * residuals).sum(1)
             return float(products.sum() / (np.linalg.norm(products) + 1e-9))
@@ -151,15 +151,11 @@ def listed_keys(listed: Keys, names: Sequence[str]) -> list[Key]:
     if listed == "pairs":
         pairs: list[Key] = list(combinations(range(len(names)), 2))
         if len(pairs) > MAX_PAIRS:
-            raise ValueError(
-                f"target_encode: {len(pairs):,} pairs are over {MAX_PAIRS:,}. List some."
-            )
+            raise ValueError(f"target_encode: there are over {MAX_PAIRS:,} pairs. List some.")
         return pairs
     keys = [[key] if isinstance(key, str) else key for key in listed]
     for name in (name for key in keys for name in key if name not in names):
-        raise ValueError(
-            f"target_encode: no column in use is called {name!r}.{suggest(name, names)}"
-        )
+        raise ValueError(f"target_encode: no feature is called {name!r}.{suggest(name, names)}")
     return [tuple(sorted(map(names.index, key))) for key in keys if key]
 
 

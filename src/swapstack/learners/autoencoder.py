@@ -14,12 +14,10 @@ from swapstack.data.table import Table
 from swapstack.errors import suggest
 from swapstack.features.cells import Cells
 from swapstack.learners.base import TableEstimator
-from swapstack.learners.networks import batch_size
 from swapstack.learners.settings import AutoencoderSettings
 from swapstack.nn.autoencoder import Autoencoder, Encoder
 from swapstack.nn.device import devices, seeded
-from swapstack.nn.supervised import PREDICT_ROWS
-from swapstack.nn.train import Schedule, Trainer
+from swapstack.nn.train import PREDICT_ROWS, Schedule, Trainer, batch_size
 
 MAX_AUTO_EPOCHS = 400
 WIDE = 250  # one-hot inputs

@@ -25,7 +25,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from swapstack.data.frames import fit_schema, to_table
 from swapstack.data.table import Table
 from swapstack.features.labels import Labels
-from swapstack.features.target_means import Keys, TargetMeans, listed_keys
+from swapstack.features.target_means import MAX_OUTPUTS, Keys, TargetMeans, listed_keys
 from swapstack.learners.settings import Settings
 
 INNER_FOLDS = 10
@@ -101,6 +101,11 @@ class Supervised(TableEstimator):
 
     def check(self, objective: str, columns: list[str], weighted: bool) -> None:
         listed_keys(self.target_encode, columns)
+
+    def memory_of_means(self, table: Table, labelled: int, outputs: int) -> float:
+        """`target_encode` adds columns, which a learner holds about three times."""
+        keys = listed_keys(self.target_encode, table.schema.names)
+        return 12 * labelled * len(keys) * min(outputs, MAX_OUTPUTS)
 
     def _fit(self, table: Table, means: np.ndarray, labels: Labels, checkpoint: Any) -> None:
         raise NotImplementedError

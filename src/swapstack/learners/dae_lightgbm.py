@@ -18,7 +18,7 @@ from swapstack.features.neighbours import Neighbours, Projection
 from swapstack.features.ridge import Ridge
 from swapstack.learners.autoencoder import DenoisingAutoencoder, pretrained
 from swapstack.learners.base import Classifier, Regressor
-from swapstack.learners.lightgbm import LightGBM
+from swapstack.learners.lightgbm import FEW_ROWS, LightGBM
 from swapstack.learners.settings import DaeLightGBMSettings
 from swapstack.learners.trees import Trees
 from swapstack.nn.device import devices
@@ -58,7 +58,9 @@ class DaeLightGBM(DaeLightGBMSettings, LightGBM):
         points = self._points(cells)
         self.summary_: Ridge | Neighbours = Ridge()
         if use_neighbours and self.neighbours:
-            self.summary_ = Neighbours(self.neighbours, "scale", self.steps)
+            # On few rows a learnt space would flatter the training rows, and mislead the trees.
+            metric = "none" if len(table) < FEW_ROWS else "scale"
+            self.summary_ = Neighbours(self.neighbours, metric, self.steps)
         return self.summary_.fit(points, labels, self._seed()).features(points, labels.inner)
 
     def _predict(self, table: Table, means: np.ndarray) -> np.ndarray:

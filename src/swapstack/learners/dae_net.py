@@ -11,13 +11,13 @@ from swapstack.features.labels import Labels
 from swapstack.features.neighbours import Neighbours, Projection
 from swapstack.learners.autoencoder import DenoisingAutoencoder, pretrained
 from swapstack.learners.base import Classifier, Regressor, Supervised
-from swapstack.learners.networks import Inputs, Trained, batch_size, held_schedule, train
+from swapstack.learners.networks import Inputs, Trained, held_schedule, train
 from swapstack.learners.settings import DaeNetSettings
 from swapstack.nn.autoencoder import Encoder
 from swapstack.nn.device import seeded
 from swapstack.nn.head import FineTuned, Frozen
 from swapstack.nn.supervised import Regularisation
-from swapstack.nn.train import Schedule
+from swapstack.nn.train import Schedule, batch_size
 
 BETAS = (0.9, 0.95)
 STEPS_PER_EPOCH = 30  # a table too small for so many gets more epochs

@@ -14,6 +14,7 @@ from swapstack.data.table import Table
 from swapstack.features.labels import Labels
 from swapstack.learners.base import Supervised
 
+CLASSIFYING = ("predict_proba", "decision_function")
 MAX_LEVELS = 32  # one-hot; target means stand for the rest
 
 
@@ -21,21 +22,20 @@ class Numbers:
     """Standardised numbers and target means, a flag for each column with gaps, one-hot levels."""
 
     def __init__(self, table: Table, means: np.ndarray) -> None:
-        values = np.ma.masked_invalid(np.hstack([table.numbers, means], dtype=np.float64))
-        self.centre, spread = np.ma.filled(values.mean(0), 0), np.ma.filled(values.std(0), 0)
+        present = (column[~np.isnan(column)] for column in [*table.numbers.T, *means.T])
+        moments = [(x.mean(dtype=float), x.std(dtype=float)) if len(x) else (0, 0) for x in present]
+        self.centre, spread = np.reshape(moments, (-1, 2)).T
         self.spread = np.where(spread > 0, spread, 1)
         self.flagged = np.isnan(table.numbers).any(0)
         self.levels = [min(len(levels), MAX_LEVELS) for levels in table.schema.levels.values()]
 
     def __call__(self, table: Table, means: np.ndarray) -> np.ndarray:
-        values = np.nan_to_num((np.hstack([table.numbers, means]) - self.centre) / self.spread)
-        levels = [
-            codes[:, None] == np.arange(n)
-            for codes, n in zip(table.codes.T, self.levels, strict=True)
-        ]
-        return np.hstack(
-            [values, np.isnan(table.numbers[:, self.flagged]), *levels], dtype=np.float32
-        )
+        one_hot = [table.codes[:, [i]] == np.arange(n) for i, n in enumerate(self.levels)]
+        flags = np.isnan(table.numbers[:, self.flagged])
+        X = np.hstack([table.numbers, means, flags, *one_hot], dtype=np.float32)
+        X[:, : len(self.centre)] -= self.centre
+        X[:, : len(self.centre)] /= self.spread
+        return np.nan_to_num(X, copy=False)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -68,7 +68,8 @@ class Foreign(Supervised):
             self.seen_, y = np.unique(y.astype(int), return_inverse=True)  # a fold may lack a class
         elif labels.outputs > 1:
             y = labels.outcomes
-        rows, extras = np.arange(len(y)), dict[str, Any]()
+        rows: np.ndarray | slice = slice(None)
+        extras: dict[str, Any] = {}
         if self._takes("eval_set"):
             rows, stop = labels.split(0)
             extras["eval_set"] = [(X[stop], y[stop])]
@@ -79,22 +80,19 @@ class Foreign(Supervised):
 
     def _predict(self, table: Table, means: np.ndarray) -> np.ndarray:
         X, model = self.numbers_(table, means), self.estimator
+        method = next((name for name in CLASSIFYING if hasattr(model, name)), "predict")
+        found = np.asarray(getattr(model, method)(X), np.float64).reshape(len(X), -1)
         if self.objective_ in ("l1", "l2"):
-            return np.reshape(np.asarray(model.predict(X)), (len(X), 1))
-        if not self._classifies():
-            found = np.reshape(np.asarray(model.predict(X), np.float64), (len(X), -1)).clip(
-                1e-4, 1 - 1e-4
-            )
+            return found
+        if method == "predict":  # a regression on 0 and 1
+            found = found.clip(1e-4, 1 - 1e-4)
             return found if self.outputs_ == 1 else found / found.sum(1, keepdims=True)
-        if hasattr(model, "predict_proba"):
-            found = np.reshape(np.asarray(model.predict_proba(X)), (len(X), -1))
-        else:
-            scores = np.reshape(model.decision_function(X), (len(X), -1))
-            found = expit(scores) if scores.shape[1] == 1 else softmax(scores, axis=1)
+        if method == "decision_function":
+            found = expit(found) if found.shape[1] == 1 else softmax(found, axis=1)
+        if found.shape[1] < len(self.seen_):  # only the positive class's
+            found = np.hstack([1 - found, found])
         probabilities = np.zeros((len(X), max(2, self.outputs_)))
-        probabilities[:, self.seen_] = (
-            found if found.shape[1] == len(self.seen_) else np.hstack([1 - found, found])
-        )
+        probabilities[:, self.seen_] = found
         return probabilities[:, -self.outputs_ :]
 
     def check(self, objective: str, columns: list[str], weighted: bool) -> None:
@@ -114,9 +112,7 @@ class Foreign(Supervised):
             )
 
     def _classifies(self) -> bool:
-        return hasattr(self.estimator, "predict_proba") or hasattr(
-            self.estimator, "decision_function"
-        )
+        return any(hasattr(self.estimator, name) for name in CLASSIFYING)
 
     def _takes(self, argument: str) -> bool:
         return argument in inspect.signature(self.estimator.fit).parameters

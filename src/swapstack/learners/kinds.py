@@ -1,23 +1,22 @@
 """From the tables of the settings to learners. Nothing here loads torch."""
 
-import ctypes
 import inspect
-import json
 import re
+import sysconfig
 from dataclasses import fields
-from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from swapstack import usercode
 from swapstack.config.load import Layer, explained, preset
 from swapstack.config.settings import Config
 from swapstack.errors import InputError, suggest
 from swapstack.learners import settings as s
-from swapstack.learners.learner import Kind, Learner, load_class
+from swapstack.learners.learner import Kind, Learner
+from swapstack.learners.libraries import check_parameters
 
 KINDS = {
     "lightgbm": Kind(
@@ -56,7 +55,7 @@ def resolved(config: Config, also: str = "") -> Config:
         if not (built := _learner(config, name)).supervised:
             stages(config, name)
         elif name in names:
-            _check_library(built)
+            check_parameters(built)
     return config.model_copy(update=tables | {"learners": names})
 
 
@@ -78,39 +77,6 @@ def stages(config: Config, name: str) -> list[Learner]:
     return [_learner(config, name), *(_learner(config, name, changes) for changes in variants)]
 
 
-class Range(BaseModel, extra="forbid"):
-    low: int | float
-    high: int | float
-    log: bool = False
-
-
-def search_space(config: Config, name: str) -> Layer:
-    """By setting, a list of choices or a `Range`: the table's `search`, or else the kind's own."""
-    kind, table = learner(config, name).kind, config.tables[name]
-    space = table.get("search") or (isinstance(kind, Kind) and s.SEARCH[kind.module])
-    if not space:
-        raise InputError(
-            f"{name} has no search space. Give it one, such as "
-            f"{name}.search = {{ alpha = {{ low = 0.01, high = 100.0, log = true }} }}."
-        )
-    try:
-        checked = TypeAdapter(dict[str, Range | list[Any]]).validate_python(space)
-    except ValidationError:
-        raise InputError(
-            f"{name}.search maps settings to lists, or to {{low, high, log}}."
-        ) from None
-    for key, values in checked.items():
-        if isinstance(values, Range) and (
-            values.low > values.high or (values.log and values.low <= 0)
-        ):
-            raise InputError(f"{name}.search.{key} needs low <= high and, with log, low above 0.")
-        if values == []:
-            raise InputError(f"{name}.search.{key} lists no choice.")
-        for value in values if isinstance(values, list) else [values.low, values.high]:
-            _check_library(learner(config, name, {key: value}))
-    return dict(space)
-
-
 def as_table(estimator: Any) -> Layer:
     """The table that describes a scikit-learn estimator, or its class."""
     cls = estimator if isinstance(estimator, type) else type(estimator)
@@ -121,15 +87,11 @@ def as_table(estimator: Any) -> Layer:
         )
     own = {} if cls is estimator else estimator.get_params(deep=False)
     defaults = inspect.signature(cls).parameters
-    settings = {
-        k: v for k, v in own.items() if k not in defaults or repr(v) != repr(defaults[k].default)
-    }
-    built_in = [
-        name
-        for name, kind in KINDS.items()
-        if cls.__module__ == f"swapstack.learners.{kind.module}"
-    ]
-    return {"kind": built_in[0] if built_in else f"{cls.__module__}:{cls.__name__}"} | settings
+    usual = {key: repr(parameter.default) for key, parameter in defaults.items()}
+    built_in = {f"swapstack.learners.{kind.module}": name for name, kind in KINDS.items()}
+    kind = built_in.get(cls.__module__, f"{cls.__module__}:{cls.__name__}")
+    changed = {key: value for key, value in own.items() if repr(value) != usual.get(key)}
+    return {"kind": kind} | (changed.pop("params", {}) if kind in KINDS else {}) | changed
 
 
 def _kind(config: Config, name: str) -> Kind | str:
@@ -147,23 +109,34 @@ def _kind(config: Config, name: str) -> Kind | str:
     return KINDS.get(kind, kind)
 
 
+def _as_file(kind: str) -> str:
+    """A module that is no installed library is the user's own file, which a run must carry."""
+    module, _, name = kind.partition(":")
+    spec = find_spec(module) if module.isidentifier() and not usercode.split(kind)[0] else None
+    if not spec or not spec.origin or spec.submodule_search_locations is not None:
+        return kind
+    libraries = (sysconfig.get_path(place) for place in ("stdlib", "purelib"))
+    installed = any(map(Path(spec.origin).is_relative_to, libraries))
+    return kind if installed or not spec.origin.endswith(".py") else f"{spec.origin}:{name}"
+
+
 def _table(config: Config, name: str) -> Layer:
     """The user's table over the preset's for its kind, and over that kind's defaults."""
     kind, table = _kind(config, name), config.tables.get(name, {})
-    if isinstance(kind, str) or kind.like:  # which goes on following the other's settings
+    if isinstance(kind, str):
+        return table | {"kind": _as_file(kind)}
+    if kind.like:  # left sparse, so that it goes on following the other learner's settings
         return dict(table)
-    defaults = TypeAdapter(kind.settings).dump_python(
-        kind.settings(), mode="json", exclude_none=True
-    )
+    adapter: TypeAdapter[Any] = TypeAdapter(kind.settings)
+    defaults = adapter.dump_python(kind.settings(), mode="json", exclude_none=True)
     return dict(defaults | preset(config.preset).get(table.get("kind", name), {}) | table)
 
 
 def _learner(config: Config, name: str, changes: Layer = {}) -> Learner:
     kind = _kind(config, name)
     inherited = config.tables.get(kind.like, {}) if isinstance(kind, Kind) else {}
-    table = {
-        key: v for key, v in (inherited | _table(config, name) | changes).items() if key not in OURS
-    }
+    merged = inherited | _table(config, name) | changes
+    table = {key: value for key, value in merged.items() if key not in OURS}
     shared = {"target_encode": config.target_encode} if config.target_encode else {}
     if isinstance(kind, str):
         return Learner(name, kind, table | shared, files=usercode.bundle([kind]))
@@ -180,57 +153,3 @@ def _learner(config: Config, name: str, changes: Layer = {}) -> Learner:
     settings |= {"scaling": config.scaling} if kind.module in s.SCALED else {}
     built_on = stages(config, kind.stage)[: None if kind.all_variants else 1] if kind.stage else []
     return Learner(name, kind, settings, tuple(built_on))
-
-
-def _check_library(learner: Learner) -> None:
-    """Refuse a parameter that the learner's library or class does not have."""
-    kind = learner.kind
-    if isinstance(kind, str):
-        if not isinstance(cls := load_class(kind), type) or not hasattr(cls, "fit"):
-            raise InputError(f"{learner.name}: {kind} is no class with a method `fit`.")
-        passed, known = learner.settings.keys() - {"target_encode"}, _parameters(cls)
-    elif kind.library:
-        if not find_spec(kind.library):
-            raise InputError(
-                f'{learner.name} needs {kind.library}: pip install ".[{kind.library}]"'
-            )
-        passed = learner.settings.get("params", {}).keys()
-        known = [*_library_parameters(kind.library), *learner.settings] if passed else []
-    else:
-        return
-    for key in passed - set(known or passed):
-        raise InputError(f"There is no setting '{learner.name}.{key}'.{suggest(key, known)}")
-
-
-def _parameters(cls: type) -> list[str]:
-    """What a class takes; nothing if it takes any keyword."""
-    parameters = inspect.signature(cls).parameters
-    return [] if any(p.kind == p.VAR_KEYWORD for p in parameters.values()) else list(parameters)
-
-
-def _library_parameters(library: str) -> list[str]:
-    if library == "lightgbm":
-        return list(lightgbm_names())
-    if library == "xgboost":
-        return [*load_class("xgboost:XGBRegressor")().get_params(), "eta", "lambda", "alpha"]
-    return [
-        *_parameters(load_class("catboost:CatBoostClassifier")),
-        *_parameters(load_class("catboost:CatBoostRegressor")),
-    ]
-
-
-@cache
-def lightgbm_names() -> dict[str, str]:
-    """Each of LightGBM's parameters and aliases, with its main name.
-
-    They come from its C API, because importing the Python package takes a second.
-    """
-    package = Path(str(find_spec("lightgbm").origin)).parent  # type: ignore[union-attr]
-    try:
-        library = ctypes.CDLL(str(next(package.glob("lib/*lightgbm*"))))
-    except (StopIteration, OSError):  # another layout, which the package itself knows
-        library = load_class("lightgbm.basic:_LIB")
-    text, length = ctypes.create_string_buffer(1 << 20), ctypes.c_int64()
-    library.LGBM_DumpParamAliases(ctypes.c_int64(len(text)), ctypes.byref(length), text)
-    aliases = json.loads(text.value)
-    return {alias: name for name in aliases for alias in [name, *aliases[name]]}

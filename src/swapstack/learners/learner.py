@@ -3,7 +3,7 @@
 import inspect
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
@@ -95,16 +95,23 @@ class Learner:
         """About how many bytes one job needs, beyond the table."""
         stages = [stage.estimator(task.objective) for stage in self.stages]
         own = self.estimator(task.objective, stage=stages[0] if stages else None)
-        return max(model.memory(table, labelled, task.outputs) for model in [own, *stages])
+        largest = max(model.memory(table, labelled, task.outputs) for model in [own, *stages])
+        return largest + own.memory_of_means(table, labelled, task.outputs)
 
     @contextmanager
     def running(self) -> Iterator[None]:
         """Inside, a class of the user's can be unpickled, and its errors show the user's line."""
-        with ExitStack() as stack:
-            if kind := self._file_here():
-                load_class(kind)
-                stack.enter_context(usercode.running(usercode.split(kind)[0]))
+        if kind := self._file_here():
+            load_class(kind)
+            with usercode.running(usercode.split(kind)[0]):
+                yield
+            return
+        try:
             yield
+        except (TypeError, ValueError) as error:
+            if isinstance(self.kind, Kind) or isinstance(error, InputError):
+                raise
+            raise InputError(f"{self.name}: {self.kind} failed: {error}") from error
 
     def _file_here(self) -> str:
         """`FILE.py:NAME` as when the run began, even after an edit or on another machine."""

@@ -12,7 +12,7 @@ from swapstack.data.table import Table
 from swapstack.features.counts import TreeFeatures
 from swapstack.features.labels import Labels
 from swapstack.learners.base import Classifier, Regressor, Supervised
-from swapstack.learners.kinds import lightgbm_names
+from swapstack.learners.libraries import lightgbm_names
 from swapstack.learners.settings import LightGBMSettings
 from swapstack.learners.trees import Mix, Parameters, Trees
 

@@ -74,32 +74,17 @@ def train(
         stop=tensor(stop * labels.weights[:, None]),
     )
     trainer = SupervisedTrainer(network, inputs, targets, schedule, regularisation)
-    epochs, found = len(trainer.fit(type(network).__name__, checkpoint)), trainer.networks
-    curve = found.curve[:epochs].numpy(force=True)
-    return Trained(
-        found.best.cpu().eval(),
-        labels.objective,
-        labels.prior_score,
-        float(found.temperature),
-        curve,
-    )
+    epochs, found = len(trainer.fit(type(network).__name__, checkpoint)), trainer.networks.cpu()
+    temperature, curve = float(found.temperature), found.curve[:epochs].numpy()
+    return Trained(found.best.eval(), labels.objective, labels.prior_score, temperature, curve)
 
 
 def held_schedule(settings: Any, rows: int, seed: int) -> tuple[Schedule, Regularisation]:
     """For shallow networks: a constant rate, and regularisation a tenth weaker each epoch."""
     size = min(settings.batch_size, max(rows // 64, 32))  # so that an epoch has dozens of steps
     rate = settings.learning_rate * (size / settings.batch_size) ** 0.5  # small batches are noisier
-    return (
-        Schedule(settings.epochs, size, rate, anneal=False, seed=seed),
-        Regularisation(
-            settings.l2, settings.swap_rate, lambda epoch: 0.9**epoch, settings.patience
-        ),
-    )
-
-
-def batch_size(largest: int, rows: int) -> int:
-    """For deep networks: it grows with the root of the rows."""
-    return min(largest, max(32, 16 * round(rows**0.5 / 8)))
+    fading = Regularisation(settings.l2, settings.swap_rate, lambda i: 0.9**i, settings.patience)
+    return Schedule(settings.epochs, size, rate, anneal=False, seed=seed), fading
 
 
 def input_width(table: Table) -> int:

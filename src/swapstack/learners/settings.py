@@ -5,7 +5,7 @@ docs/learners.md explains them. "auto" and 0 leave a setting to the size of the 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -101,40 +101,3 @@ class DaeNetSettings(Settings):
 
 
 SCALED = ("embedding", "autoencoder")  # the modules whose estimators follow the setting `scaling`
-
-
-def _between(low: float, high: float, log: bool = True) -> dict[str, Any]:
-    return {"low": low, "high": high, "log": log}
-
-
-_TREES = {
-    "leaves": _between(4, 256),
-    "leaf_rows": _between(2, 300),
-    "feature_fraction": _between(0.1, 1.0, log=False),
-    "bagging_fraction": _between(0.4, 1.0, log=False),
-    "l2": _between(0.01, 100.0),
-    "extra_trees": [False, True],
-}
-_NETS = {
-    "learning_rate": _between(0.0005, 0.01),
-    "dropout": _between(0.0, 0.5, log=False),
-    "swap_rate": _between(0.0, 0.5, log=False),
-}
-SEARCH: dict[str, dict[str, Any]] = {  # what `swapstack tune` tries, by module
-    "lightgbm": _TREES,
-    "dae_lightgbm": _TREES,
-    "embedding": _NETS | {"l2": _between(0.1, 100.0), "merge_layers": [[32], [64], [256, 64]]},
-    "dae_net": _NETS | {"epochs": _between(10, 100)},
-    "neighbours": {
-        "neighbours": _between(8, 64),
-        "steps": _between(50, 600),
-        "hidden": [0, 64, 256],
-    },
-    "catboost": {"depth": _between(3, 9, log=False), "l2_leaf_reg": _between(0.1, 100.0)},
-    "xgboost": {
-        "max_depth": _between(2, 10, log=False),
-        "min_child_weight": _between(0.1, 100.0),
-        "colsample_bytree": _between(0.2, 1.0, log=False),
-        "reg_lambda": _between(0.01, 100.0),
-    },
-}

@@ -63,9 +63,9 @@ class Encoder(nn.Module):
 
     def features(self, values: list[Tensor]) -> Tensor:
         """From the layers' values to `(rows, n_features)`."""
-        return (
-            torch.cat(values, dim=1).relu() if self.bottleneck is None else values[self.bottleneck]
-        )
+        if self.bottleneck is None:
+            return torch.cat(values, dim=1).relu()
+        return values[self.bottleneck]
 
 
 class Autoencoder(nn.Module):
@@ -123,9 +123,8 @@ class Autoencoder(nn.Module):
     def by_column(self, errors: Tensor) -> Tensor:
         """Add up each column's value errors, `(rows, columns)`: its levels are one variable."""
         column = self.encoder.one_hot.column.expand(len(errors), -1)
-        return errors.new_zeros(len(errors), self.sizes[1]).scatter_add(
-            1, column, errors[:, : column.shape[1]]
-        )
+        totals = errors.new_zeros(len(errors), self.sizes[1])
+        return totals.scatter_add(1, column, errors[:, : column.shape[1]])
 
     @torch.no_grad()
     def column_errors(self, cells: Tensor) -> Tensor:

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from swapstack.nn.inputs import Wide, aligned, aligned_width
+from swapstack.nn.inputs import MEANS_SCALE, Wide, aligned, aligned_width
 from swapstack.nn.layout import Layout
 from swapstack.nn.members import Head, Linear, mlp
 
 DEEP_GAIN = 3  # the L2 penalty shrinks each layer, so the deeper path is scaled back up
-MEANS_SCALE = 0.3  # target means come with a variance of 1, far above the other wide inputs
 
 
 def embedding_width(levels: int) -> int:

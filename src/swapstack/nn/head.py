@@ -8,8 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from swapstack.nn.autoencoder import Encoder
-from swapstack.nn.embedding import MEANS_SCALE
-from swapstack.nn.inputs import Wide, aligned, aligned_width
+from swapstack.nn.inputs import MEANS_SCALE, Wide, aligned, aligned_width
 from swapstack.nn.layout import Layout
 from swapstack.nn.members import Head, ReluDropout
 
@@ -31,9 +30,8 @@ class FineTuned(nn.Module):
         for module in self.encoder.modules():
             if isinstance(module, ReluDropout):
                 module.rate = dropout
-        self.from_means = (
-            nn.Linear(means, encoder.first.out_features, bias=False) if means else None
-        )
+        first = encoder.first.out_features
+        self.from_means = nn.Linear(means, first, bias=False) if means else None
         self.head = Head(encoder.width, outputs, 1, hidden, dropout)
 
     def prepare(self, inputs: Tensor) -> tuple[Tensor, ...]:
@@ -73,13 +71,8 @@ class Frozen(nn.Module):
         super().__init__()
         self.encoder, self.columns = deepcopy(encoder).requires_grad_(False), len(layout.names)
         self.wide = Wide(layout)
-        self.head = Head(
-            aligned_width(encoder.n_features + self.wide.width + means),
-            outputs,
-            members,
-            hidden,
-            dropout,
-        )
+        width = aligned_width(encoder.n_features + self.wide.width + means)
+        self.head = Head(width, outputs, members, hidden, dropout)
 
     def train(self, mode: bool = True) -> Self:
         self.head.train(mode)

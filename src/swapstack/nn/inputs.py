@@ -8,6 +8,7 @@ from swapstack.nn.layout import Layout
 WIDE_LEVELS = 128
 WIDE_SCALE = 0.55  # the smaller an input, the more the L2 penalty holds its weight back
 STEP_RISE = 4.5  # a column's steps share about this height, so fine ones count for little each
+MEANS_SCALE = 0.3  # target means come with a variance of 1, far above the other wide inputs
 WAVE_OUTPUTS = 4
 
 

@@ -6,7 +6,7 @@ from torch import Tensor
 
 EXACT_POINTS = 12_000
 CELL_POINTS, PROBES = 500, 8  # a query searches about PROBES * CELL_POINTS points
-DISTANCES = 2_000_000  # held at a time
+DISTANCES, QUERIES = 2_000_000, 20_000  # held at a time
 FAR = 1e9
 
 
@@ -18,43 +18,45 @@ def nearest(
     With `folds`, one for each query and one for each point, a query's own fold is passed over.
     """
     # One product then gives |point|² - 2 query·point, which sorts as the distance does.
-    left = [-2 * queries, torch.ones_like(queries[:, :1])]
-    right = [points, points.square().sum(1, keepdim=True)]
-    if folds:
+    left = torch.cat([-2 * queries, torch.ones_like(queries[:, :1])], dim=1)
+    right = torch.cat([points, points.square().sum(1, keepdim=True)], dim=1)
+    if folds:  # these columns add FAR where the folds are equal
         count = int(torch.cat(folds).max()) + 1
-        left.append(FAR * F.one_hot(folds[0], count))
-        right.append(F.one_hot(folds[1], count))
-    left_, right_ = torch.cat(left, dim=1), torch.cat(right, dim=1)
+        left = torch.cat([left, FAR * F.one_hot(folds[0], count)], dim=1)
+        right = torch.cat([right, F.one_hot(folds[1], count)], dim=1)
     if len(points) <= EXACT_POINTS:
-        return _smallest(left_, right_, k)[1]
+        return _smallest(left, right, k)[1]
 
     centres = _centres(points, len(points) // CELL_POINTS)
     members = _grouped(nearest(points, centres, 1)[:, 0], len(centres))
     found = []
-    for batch, own in zip(queries.split(50_000), left_.split(50_000), strict=True):
-        probes = nearest(batch, centres, PROBES).flatten()
-        distances = batch.new_full((len(probes), k), torch.inf)
-        numbers = torch.zeros_like(distances, dtype=torch.int64)
-        for asking, inside in zip(_grouped(probes, len(centres)), members, strict=True):
-            if len(asking) and (most := min(k, len(inside))):
-                distances[asking, :most], places = _smallest(
-                    own[asking // PROBES], right_[inside], most
-                )
-                numbers[asking, :most] = inside[places]
-        least, best = distances.view(len(batch), -1).topk(k, largest=False)
-        numbers = numbers.view(len(batch), -1).gather(1, best)
-        short = least[:, -1] > FAR / 2  # those cells held too few points of other folds
-        numbers[short] = _smallest(own[short], right_, k)[1]
-        found.append(numbers)
+    for batch, own in zip(queries.split(QUERIES), left.split(QUERIES), strict=True):
+        found.append(_search_cells(own, right, nearest(batch, centres, PROBES), members, k))
     return torch.cat(found)
 
 
+def _search_cells(
+    left: Tensor, right: Tensor, probes: Tensor, members: list[Tensor], k: int
+) -> Tensor:
+    """Take the nearest of each cell that a query probes, then the nearest of those."""
+    distances = left.new_full((probes.numel(), k), torch.inf)
+    numbers = torch.zeros_like(distances, dtype=torch.int64)
+    for asking, inside in zip(_grouped(probes.flatten(), len(members)), members, strict=True):
+        if len(asking) and (most := min(k, len(inside))):
+            least, places = _smallest(left[asking // PROBES], right[inside], most)
+            distances[asking, :most], numbers[asking, :most] = least, inside[places]
+    least, best = distances.view(len(left), -1).topk(k, largest=False)
+    numbers = numbers.view(len(left), -1).gather(1, best)
+    short = least[:, -1] > FAR / 2  # those cells held too few points of other folds
+    numbers[short] = _smallest(left[short], right, k)[1]
+    return numbers
+
+
 def _smallest(left: Tensor, right: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """For each row of `left`, its `k` smallest products with `right`, and their places."""
     batches = left.split(max(1, DISTANCES // len(right)))
-    values, places = zip(
-        *((batch @ right.T).topk(k, largest=False) for batch in batches), strict=True
-    )
-    return torch.cat(values), torch.cat(places)
+    found = [(batch @ right.T).topk(k, largest=False) for batch in batches]
+    return torch.cat([own.values for own in found]), torch.cat([own.indices for own in found])
 
 
 def _centres(points: Tensor, count: int) -> Tensor:

@@ -10,9 +10,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from swapstack.nn.noise import SwapNoise
-from swapstack.nn.train import Schedule, Trainer
+from swapstack.nn.train import PREDICT_ROWS, Schedule, Trainer
 
-PREDICT_ROWS = 2048
 AVERAGED_EPOCHS = 1.7  # about how far back the moving average of the weights looks
 AVERAGE_EVERY = 4  # steps
 FEWEST_ROWS = 8000  # below this the L2 penalty grows no more: it would flatten the deep path
@@ -98,9 +97,8 @@ class SupervisedTrainer(Trainer):
         self.noise.swap_rate.fill_(self.regularisation.swap_rate * strength)
         if self.regularisation.l2:
             penalty = self.regularisation.l2 * strength / max(len(self.rows), FEWEST_ROWS)
-            self.optimizer.param_groups[0].update(
-                decoupled_weight_decay=False, weight_decay=penalty
-            )
+            matrices = self.optimizer.param_groups[0]
+            matrices.update(decoupled_weight_decay=False, weight_decay=penalty)
         return super().epoch(epoch)
 
     def step(self, batch: Sequence[Tensor], step: int) -> Tensor:
@@ -118,9 +116,8 @@ class SupervisedTrainer(Trainer):
         # A network that fits its classes grows overconfident while its ranking still improves.
         temperatures = TEMPERATURES if targets.objective == "multiclass" else TEMPERATURES[:1]
         outcomes, weights = targets.outcomes[rows], targets.stop[rows]
-        loss, temperature = min(
-            (targets.loss(scores / t, outcomes, weights).item(), t) for t in temperatures
-        )
+        losses = {t: targets.loss(scores / t, outcomes, weights).item() for t in temperatures}
+        temperature, loss = min(losses.items(), key=lambda pair: pair[1])
         networks.curve[epoch] = loss / max(weights.sum().item(), 1e-9)
         waited = epoch - int(networks.curve.nan_to_num(torch.inf).argmin())
         if not waited:
@@ -130,11 +127,8 @@ class SupervisedTrainer(Trainer):
 
     def _prepare(self, rows: Tensor) -> list[Tensor]:
         weights = self.targets.train[rows] / self.schedule.batch_size
-        return [
-            self.targets.outcomes[rows],
-            weights,
-            *self.network.prepare(self.noise(self.inputs[rows])),
-        ]
+        prepared = self.network.prepare(self.noise(self.inputs[rows]))
+        return [self.targets.outcomes[rows], weights, *prepared]
 
     def _loss(self, outcomes: Tensor, weights: Tensor, *prepared: Tensor) -> Tensor:
         return self.targets.loss(self.network(*prepared), outcomes, weights)
@@ -144,6 +138,5 @@ class SupervisedTrainer(Trainer):
 def predict(network: Any, inputs: Tensor) -> Tensor:
     """Every member's scores, `(members, rows, outputs)`, always in float32."""
     network.eval()
-    return torch.cat(
-        [network(*network.prepare(batch)) for batch in inputs.split(PREDICT_ROWS)], dim=1
-    )
+    batches = inputs.split(PREDICT_ROWS)
+    return torch.cat([network(*network.prepare(batch)) for batch in batches], dim=1)

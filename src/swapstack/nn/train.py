@@ -14,6 +14,8 @@ from swapstack.nn.device import autocast, precision, seeded
 
 State = dict[str, Any]
 
+PREDICT_ROWS = 2048
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -27,6 +29,11 @@ class Schedule:
     half: Literal["never", "on_cards", "always"] = (
         "on_cards"  # precision; "always" suits wide layers
     )
+
+
+def batch_size(largest: int, rows: int) -> int:
+    """For deep networks: it grows with the root of the rows."""
+    return min(largest, max(32, 16 * round(rows**0.5 / 8)))
 
 
 class Checkpoint(Protocol):

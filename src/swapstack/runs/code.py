@@ -33,14 +33,14 @@ def package_zip() -> bytes:
 
 @cache
 def fingerprint(module: str) -> str:
-    """Of one of our modules and the model code that it imports, such as `learners/lightgbm.py`."""
+    """Of a module such as `learners/lightgbm.py`, the model code it imports, and its caller."""
     imported = usercode.with_imports(PACKAGE / module, PACKAGE.parent, _is_model_code)
-    return digest(*(logic(path.read_bytes()) for path in imported))
+    return digest(*(logic(path.read_bytes()) for path in [*imported, PACKAGE / "runs/jobs.py"]))
 
 
 def _is_model_code(path: Path) -> bool:
     # Settings are hashed by value, so a new default for one learner leaves the others alone.
-    return path.parent.name in MODEL_CODE and path.name not in ("settings.py", "kinds.py")
+    return path.parent.name in MODEL_CODE and path.name not in ("settings.py", "libraries.py")
 
 
 def logic(source: bytes) -> str:

@@ -44,20 +44,12 @@ class Plan:
     def _job(
         self, learner: Learner, seed: int, fold: int | None = None, stage: Job | None = None
     ) -> Job:
-        code = [fingerprint(learner.module), fingerprint("runs/jobs.py")]
-        code += map(logic, learner.files.values())
+        code = [fingerprint(learner.module), *map(logic, learner.files.values())]
         labels = self.labels[fold] if learner.supervised else ""
-        causes = (
-            self.rows,
-            labels,
-            learner.portable_kind,
-            learner.settings,
-            seed,
-            stage and stage.name,
-        )
+        causes = [self.rows, labels, learner.portable_kind, learner.settings, seed, code]
         own_seed = np.random.SeedSequence([seed, 0 if fold is None else fold + 1]).generate_state(1)
-        name = f"{learner.name}-{digest(*causes, code)}"
-        return Job(name, learner, int(own_seed[0] >> 2), fold, stage)
+        name = f"{learner.name}-{digest(*causes, stage and stage.name)}"
+        return Job(name, learner, int(own_seed[0] >> 2), fold, stage, code[0])
 
     def shares(self, jobs: Sequence[Job]) -> dict[str, float]:
         """Each model's share of a learner's predictions for new rows.
@@ -103,12 +95,8 @@ def findings(jobs: Sequence[Job], store: Store) -> tuple[dict[str, float], dict[
             curve = {"learner": name, "fold": job.fold, "step": steps, "loss": arrays["curve"]}
             found["curves"].append(pd.DataFrame(curve).astype({"fold": "Int64"}))
         if "importance" in arrays:
-            gains = {
-                "learner": name,
-                "feature": arrays["features"],
-                "importance": arrays["importance"],
-            }
-            found["importance"].append(pd.DataFrame(gains))
+            gains = {"feature": arrays["features"], "importance": arrays["importance"]}
+            found["importance"].append(pd.DataFrame({"learner": name} | gains))
         if "errors" in arrays:
             errors = {"column": arrays["features"], "error": arrays["errors"]}
             found["reconstruction"].append(pd.DataFrame(errors))

@@ -15,6 +15,7 @@ from swapstack.errors import RunError
 from swapstack.features.labels import Labels
 from swapstack.learners.learner import Learner
 from swapstack.machine import using_threads
+from swapstack.runs.code import fingerprint
 from swapstack.task.task import Task
 
 PREDICT_CELLS = 5_000_000  # predicted at a time
@@ -38,6 +39,7 @@ class Job:
     seed: int
     fold: int | None = None  # None trains on every row
     stage: "Job | None" = None  # the feature stage that it builds on
+    code: str = ""  # the fingerprint of the learner's module when the run began
 
     def __str__(self) -> str:
         if not self.learner.supervised:
@@ -57,6 +59,11 @@ def work(
 ) -> Result:
     """`stage` is the stored model of `job.stage`."""
     start, learner = time.perf_counter(), job.learner
+    if fingerprint(learner.module) != job.code:
+        raise RunError(
+            f"{learner.name}: a worker has other code than the run. Restart Python after editing "
+            "swapstack, and give a cluster the same version. What was finished is kept."
+        )
     features = pickle.loads(stage)[0] if stage else None
     targets = data.task.targets if learner.supervised else [None]
     with learner.running(), _memory_explained(learner.name, device):

@@ -50,9 +50,8 @@ def reblend(options: Options) -> None:
     config, summary = validate(anchored(settings, folder)), read_summary(folder)
     config.metric = shared_metric([folder], changes.get("metric", ""), options)
     submission = options.submission or submission_file(folder, config.demo)
-    check_output(
-        folder, submission, paths(config, {}, replace(options, competition=folder / "config.toml"))
-    )
+    inputs = paths(config, {}, replace(options, competition=folder / "config.toml"))
+    check_output(folder, submission, inputs)
 
     predictions = read_predictions(folder)
     own = [name for name in predictions.oof if name in config.learners]

@@ -10,7 +10,7 @@ from swapstack.errors import InputError
 from swapstack.io.sources import size
 from swapstack.learners.learner import Learner
 from swapstack.runs.cluster import Cluster
-from swapstack.runs.jobs import Data
+from swapstack.runs.jobs import Data, Job
 from swapstack.runs.workers import Local, Worker
 
 # Several one-thread processes beat one with many threads, until each copy of the table is large.
@@ -47,10 +47,11 @@ def workers(
     return list(cards.values()) or "cpu", on_cards + on_cores
 
 
-def pool(config: Config, data: Data, workers: list[Worker]) -> Local | Cluster:
+def pool(config: Config, data: Data, workers: list[Worker], jobs: Sequence[Job]) -> Local | Cluster:
     if config.cluster:
         return Cluster(data, config.cluster, config.device)
-    return Local(data, workers, config.checkpoint_seconds)
+    modules = sorted({job.learner.module for job in jobs})
+    return Local(data, workers, modules, config.checkpoint_seconds)
 
 
 def memory(data: Data, learners: Sequence[Learner], job_bytes: float, workers: int) -> float:

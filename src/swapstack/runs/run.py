@@ -1,6 +1,7 @@
 """The main job, from a competition's files to a submission."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -98,10 +99,9 @@ class Experiment:
         self.device, self.workers = resources.workers(config, self.data, [*self.learners.values()])
 
     def jobs(self, name: str) -> list[Job]:
-        learners = (
-            [self.learners[name]] if name in self.learners else kinds.stages(self.config, name)
-        )
-        return [job for learner in learners for job in self.plan.jobs(learner)]
+        if name in self.learners:
+            return self.plan.jobs(self.learners[name])
+        return [job for stage in kinds.stages(self.config, name) for job in self.plan.jobs(stage)]
 
     def describe(self) -> str:
         dataset = self.dataset
@@ -109,8 +109,7 @@ class Experiment:
         return (
             f"{len(dataset.y):,} training and {len(dataset.test_ids):,} test rows, "
             f"{len(dataset.table.schema.names)} columns, {len(dataset.folds.names)} folds, preset "
-            f"{self.config.preset}, on {device}, "
-            f"in {self.folder}"
+            f"{self.config.preset}, on {device}, in {self.folder}"
         )
 
     def train(self, jobs: Sequence[Job]) -> None:
@@ -122,7 +121,7 @@ class Experiment:
         if not todo:
             return
         start, seconds = time.monotonic(), dict[str, float]()
-        with closing(resources.pool(self.config, self.data, self.workers)) as pool:
+        with closing(resources.pool(self.config, self.data, self.workers, todo)) as pool:
             for job in spread(todo, pool, self.store):
                 seconds[job.name] = float(self.store.arrays(job)["seconds"])
                 left = tqdm.format_interval(time_left(todo, seconds, time.monotonic() - start))
@@ -204,17 +203,10 @@ def opened(options: Options, frames: Frames = {}, also: str = "") -> Iterator[Ex
 
 def time_left(jobs: Sequence[Job], seconds: Mapping[str, float], elapsed: float) -> float:
     """A job should take as long as the learner's finished ones, or else as all finished ones."""
-
-    def expected(job: Job) -> float:
-        alike = [
-            seconds[j.name]
-            for j in jobs
-            if j.name in seconds and j.learner.name == job.learner.name
-        ]
-        return fmean(alike or seconds.values())
-
-    return (
-        elapsed
-        * sum(expected(job) for job in jobs if job.name not in seconds)
-        / sum(seconds.values())
-    )
+    taken = defaultdict(list)
+    for job in jobs:
+        if job.name in seconds:
+            taken[job.learner.name].append(seconds[job.name])
+    waiting = [job.learner.name for job in jobs if job.name not in seconds]
+    work_left = sum(fmean(taken[name] or seconds.values()) for name in waiting)
+    return elapsed * work_left / sum(seconds.values())

@@ -10,6 +10,7 @@ from swapstack import files, machine
 from swapstack.config.load import Layer, Options
 from swapstack.errors import InputError
 from swapstack.learners import kinds
+from swapstack.learners.search import search_space
 from swapstack.progress import say
 from swapstack.runs.code import digest
 from swapstack.runs.jobs import work
@@ -44,14 +45,13 @@ def tune(name: str, trials: int, options: Options, frames: Frames = {}) -> Tuned
 
     with opened(options, frames, also=name) as experiment:
         config, task = experiment.config, experiment.data.task
-        space = kinds.search_space(config, name)
+        space = search_space(config, name)
         jobs = experiment.jobs(name)
         experiment.train([jobs[0].stage] if jobs[0].stage else [])
 
         # Other data, settings or code make another study.
-        log = (
-            experiment.folder / "tuning" / f"{name}-{digest(jobs[0].name, space, task.metric)}.log"
-        )
+        causes = digest(jobs[0].name, space, task.metric)
+        log = experiment.folder / "tuning" / f"{name}-{causes}.log"
         log.parent.mkdir(exist_ok=True)
         log.with_suffix(".log.lock").unlink(missing_ok=True)  # the folder's own lock covers it
         backend = journal.JournalFileBackend(str(log), journal.JournalFileOpenLock(str(log)))
@@ -94,21 +94,18 @@ def _suggest(trial: Any, key: str, values: list[Any] | dict[str, Any]) -> Any:
 
 def _score(experiment: Experiment, name: str, chosen: Layer, trial: Any) -> float | None:
     """The out-of-fold score with these settings, or None if the first folds show it to be poor."""
-    data, worker = experiment.data, experiment.workers[0]
+    data, device = experiment.data, experiment.config.device
     learner = kinds.learner(experiment.config, name, chosen)
     folds = len(data.folds.names)
     oof = np.full((len(data.y), data.task.outputs), np.nan)
     labelled = replace(data, table=data.table[: len(data.y)])  # no trial needs the test rows
     for job in experiment.plan.jobs(learner)[:folds]:  # of the first seed and stage
         stage = experiment.store.model(job.stage.name).read_bytes() if job.stage else b""
-        result = work(
-            job, labelled, stage, worker.device if learner.uses_device else "cpu", machine.cores()
-        )
+        result = work(job, labelled, stage, device, machine.cores())
         oof[data.folds.fold == job.fold] = data.task.from_model(result.arrays["oof"])
         rows = ~np.isnan(oof[:, 0])
-        score = data.task.score(
-            data.y[rows], oof[rows], None if data.weight is None else data.weight[rows]
-        )
+        weight = None if data.weight is None else data.weight[rows]
+        score = data.task.score(data.y[rows], oof[rows], weight)
         trial.report(score, job.fold)
         if job.fold != folds - 1 and trial.should_prune():
             return None

@@ -3,16 +3,19 @@
 import math
 import os
 import queue
+import signal
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 import psutil
 from joblib.externals.loky import ProcessPoolExecutor, process_executor
 
 from swapstack.errors import RunError
+from swapstack.runs.code import fingerprint
 from swapstack.runs.jobs import Data, Job, Result, work
 from swapstack.runs.store import CheckpointFile, Store
 
@@ -31,7 +34,10 @@ class Local:
 
     lost = BrokenExecutor  # what a dead worker's job raises
 
-    def __init__(self, data: Data, workers: list[Worker], checkpoint_seconds: float) -> None:
+    def __init__(
+        self, data: Data, workers: list[Worker], modules: list[str], checkpoint_seconds: float
+    ) -> None:
+        self.modules = modules  # of the learners
         self.data, self.listed, self.checkpoint_seconds = data, workers, checkpoint_seconds
         self.processes: dict[Worker, ProcessPoolExecutor] = {}
 
@@ -55,7 +61,7 @@ class Local:
         if worker not in self.processes:
             threads = {"OMP_NUM_THREADS": str(worker.threads)}
             self.processes[worker] = ProcessPoolExecutor(
-                1, initializer=_receive, initargs=[self.data], env=threads
+                1, initializer=_receive, initargs=[self.data, self.modules], env=threads
             )
         return self.processes[worker].submit(_work_in_process, job, *arguments)
 
@@ -64,10 +70,14 @@ class Local:
             process.shutdown(kill_workers=True)
 
 
-def _receive(data: Data) -> None:
+def _receive(data: Data, modules: list[str]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the run, which then stops us
     # loky restarts a worker that grows by 300 MB, which loading torch and training does.
     process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
     _data.append(data)
+    for module in modules:  # now, so that an edit during the run counts from the next one
+        fingerprint(module)
+        import_module("swapstack." + module.removesuffix(".py").replace("/", "."))
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 
