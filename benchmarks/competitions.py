@@ -47,7 +47,7 @@ def compare(folder: Path, peers: list[str]) -> None:
     name, file = folder.name, RUNS / f"{folder.name}.toml"
     swapstack("init", folder, "--competition", file, *INIT.get(name, []))
     # Only out-of-fold scores are needed, so the model of all rows is left out.
-    taken = run(name, "--competition", file, "--set", "refit=false")
+    run(name, "--competition", file, "--set", "refit=false")
     dataset = load_dataset(load(Options(competition=file)))
     task, y = dataset.task, dataset.y
     ours, cells = read_predictions(RUNS / name, with_blend=True).oof["blend"], []
@@ -56,7 +56,7 @@ def compare(folder: Path, peers: list[str]) -> None:
             np.save(kept, peer_oof(library, dataset))
         gain = paired_gain(task, y, ours, theirs := np.load(kept))
         cells += [f"{task.score(y, theirs):.4f}", f"{gain.value:+.4f} ± {gain.margin:.4f}"]
-    row(name, task.metric, f"{task.score(y, ours):.4f}", f"{taken:.0f}", *cells)
+    row(name, task.metric, f"{task.score(y, ours):.4f}", *cells)
 
 
 if __name__ == "__main__":
@@ -66,6 +66,6 @@ if __name__ == "__main__":
     parser.add_argument("--catboost", action="store_true", help="hours, on diabetes130")
     args = parser.parse_args()
     peers = ["LightGBM", "CatBoost"][: 1 + args.catboost]
-    header("Data", "Metric", "Blend", "Seconds", *(x for peer in peers for x in (peer, "Our gain")))
+    header("Data", "Metric", "Blend", *(x for peer in peers for x in (peer, "Our gain")))
     for name in args.names:
         compare(args.data / name, peers)

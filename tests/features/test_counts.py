@@ -29,10 +29,10 @@ def as_table(cells):
 
 
 @given(ROWS)
-def test_a_combination_counts_the_other_rows_that_agree(cells):
+def test_a_combination_counts_the_rows_that_agree(cells):
     frame, table = as_table(cells)
     sizes = frame.groupby(["a1", "a2", "a3"], dropna=False)["b"].transform("size")
-    assert TreeFeatures(table, ["a*"])(table, training=True)[:, -1].tolist() == (sizes - 1).tolist()
+    assert TreeFeatures(table, ["a*"])(table)[:, -1].tolist() == sizes.tolist()
 
 
 @given(ROWS)

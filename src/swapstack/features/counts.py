@@ -13,7 +13,7 @@ MAX_LEVELS = 64  # rarer levels are pooled; counts and target means still tell t
 
 class TreeFeatures:
     """Levels, then numbers, each level's count, the count of missing cells, and for each pattern
-    in `together` how many other training rows agree with this one in all the columns that match.
+    in `together` how many rows of `table` agree with this one in all the columns that match.
     """
 
     def __init__(self, table: Table, together: Sequence[str] = ()) -> None:
@@ -27,7 +27,7 @@ class TreeFeatures:
         self.names += ["missing cells", *(f"count of {pattern} together" for pattern in together)]
         self.combinations = {p: np.unique(_hashes(table, p), return_counts=True) for p in together}
 
-    def __call__(self, table: Table, *more: np.ndarray, training: bool = False) -> np.ndarray:
+    def __call__(self, table: Table, *more: np.ndarray) -> np.ndarray:
         """`(rows, features)`, with the columns of `more` last."""
         levels, columns = table.codes.shape[1], len(table.schema.names)
         features = np.empty(
@@ -41,7 +41,7 @@ class TreeFeatures:
         features[:, columns + levels] = np.isnan(table.numbers).sum(1) + (table.codes < 0).sum(1)
         for i, (pattern, (known, times)) in enumerate(self.combinations.items()):
             found = pd.Index(known).get_indexer(_hashes(table, pattern))
-            features[:, columns + levels + 1 + i] = np.append(times, 0)[found] - training
+            features[:, columns + levels + 1 + i] = np.append(times, 1)[found]
         if more:
             np.concatenate(more, axis=1, out=features[:, len(self.names) :])
         return features

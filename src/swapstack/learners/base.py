@@ -87,6 +87,9 @@ class Supervised(TableEstimator):
 
     target_encode: Keys = ()
 
+    def survey(self, table: Table) -> None:
+        """Called before `fit_table` with every row, test rows included, and no labels."""
+
     def fit_table(self, table: Table, labels: Labels, checkpoint: Any = None) -> Self:
         self.objective_, self.scaling_ = labels.objective, labels.scaling
         self.target_means_ = TargetMeans(self.target_encode)
@@ -125,6 +128,7 @@ class Supervised(TableEstimator):
             raise ValueError(f"Fitting needs 5 rows or more, not n_samples={len(y)}.")
         self.check(objective, table.schema.names, weight is not None)
         inner = np.random.default_rng(self._seed()).permutation(len(y)) % INNER_FOLDS
+        self.survey(table)
         return self.fit_table(table, Labels(y, objective, outputs, inner, weight))
 
 

@@ -12,7 +12,6 @@ import torch
 from torch import Tensor
 
 from swapstack.data.table import Table
-from swapstack.features.counts import TreeFeatures
 from swapstack.features.labels import Labels
 from swapstack.features.neighbours import Neighbours, Projection
 from swapstack.features.ridge import Ridge
@@ -32,8 +31,7 @@ class DaeLightGBM(DaeLightGBMSettings, LightGBM):
 
     def _fit(self, table: Table, means: np.ndarray, labels: Labels, checkpoint: Any) -> None:
         # Plain trees first: they show how strong the signal is, and stay in the mix.
-        self.features_ = TreeFeatures(table, self.count_together)
-        features = self.features_(table, means, training=True)
+        features = self.features_(table, means)
         self.model_, stop = self._fit_trees(features, labels), labels.split(0)[1]
         weak = labels.is_weak(self.model_(features[stop], bag=0), stop)
 

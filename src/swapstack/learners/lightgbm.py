@@ -31,14 +31,16 @@ MANY_ROWS = 200_000  # above this, more bags gain little
 class LightGBM(LightGBMSettings, Supervised):
     params: Parameters | None = None
 
+    def survey(self, table: Table) -> None:
+        self.features_ = TreeFeatures(table, self.count_together)
+
     def fit_table(self, table: Table, labels: Labels, checkpoint: Any = None) -> Self:
         # An objective of the user's, such as tweedie, needs the target as it is.
         labels = replace(labels, scaled="objective" not in self._own_parameters())
         return super().fit_table(table, labels, checkpoint)
 
     def _fit(self, table: Table, means: np.ndarray, labels: Labels, checkpoint: Any) -> None:
-        self.features_ = TreeFeatures(table, self.count_together)
-        self.model_ = self._fit_trees(self.features_(table, means, training=True), labels)
+        self.model_ = self._fit_trees(self.features_(table, means), labels)
         self.report_ = self.model_.report([*self.features_.names, *self.target_means_.names])
 
     def _predict(self, table: Table, means: np.ndarray) -> np.ndarray:
@@ -51,10 +53,14 @@ class LightGBM(LightGBMSettings, Supervised):
         cheap = rows < MANY_ROWS and labels.outputs == 1
         bags = self.bags or (5 if rows < FEW_ROWS else 3 if cheap else 1)
         large = Trees.grow(features, levels, labels, parameters, bags)
-        mix, stop = Mix(large), labels.split(0)[1]
-        early = len(large.curve) * parameters["learning_rate"] < EARLY
-        sized = self.leaves or "num_leaves" in self._own_parameters()
-        if not sized and (early or labels.is_weak(large(features[stop], bag=0), stop)):
+        stop = labels.split(0)[1]
+        weak = labels.is_weak(large(features[stop], bag=0), stop)
+        if weak and cheap and not self.bags and rows >= FEW_ROWS:
+            bags = 8  # the luck of each bag is then most of the error that can be removed
+            large = Trees.grow(features, levels, labels, parameters, bags)
+
+        mix, early = Mix(large), len(large.curve) * parameters["learning_rate"] < EARLY
+        if (weak or early) and not self.leaves and "num_leaves" not in self._own_parameters():
             rounds = {"num_iterations": min(self.rounds, 4 * len(large.curve) + 100)}
             small = parameters | SMALL_TREES | rounds | self._own_parameters()
             mix.add(Trees.grow(features, levels, labels, small, bags), features, labels)

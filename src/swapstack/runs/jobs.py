@@ -86,6 +86,7 @@ def _fit(models: list[Any], job: Job, data: Data, checkpoint: Any) -> None:
     inner = data.folds.inner(rows, job.seed)
     for i, model in enumerate(models):
         labels = Labels(y[:, i], task.objective, task.outputs // len(models), inner, weight)
+        model.survey(data.table)
         model.fit_table(table, labels, checkpoint and checkpoint / i)
 
 
