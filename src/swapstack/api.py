@@ -115,7 +115,11 @@ def _frames(train: Any, test: Any, settings: Layer) -> dict[str, Any]:
 
 
 def _options(settings: Layer) -> Options:
-    keywords = {key: _plain(value) for key, value in settings.items() if value is not None}
+    keywords = {
+        key: _plain(as_table(value) if hasattr(value, "get_params") else value)
+        for key, value in settings.items()
+        if value is not None
+    }
     if isinstance(keywords.get("folds"), str):
         keywords["folds"] = {"file": keywords["folds"]}
     places = [key for key in ("competition", "output", "submission") if key in keywords]
@@ -129,14 +133,12 @@ def _plain(value: Any) -> Any:
         return {key: _plain(inner) for key, inner in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(inner) for inner in value]
-    if hasattr(value, "get_params"):
-        return _plain(as_table(value))
     if hasattr(value, "tolist"):
         return value.tolist()
     if not isinstance(value, Path | str | int | float):
         raise InputError(
-            f"Settings are stored as TOML, which cannot hold {value!r}. Leave it out, or set it in "
-            'a class of your own: {"kind": "FILE.py:CLASS"}.'
+            f"Settings are stored as TOML, which cannot hold {value!r}. Leave it out, or put it in "
+            'a file: a learner is {"kind": "FILE.py:CLASS"}, and a metric "FILE.py:FUNCTION".'
         )
     return str(value) if isinstance(value, Path) else value
 

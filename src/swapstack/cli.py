@@ -170,7 +170,10 @@ def tune(
     set: Set = None,
 ) -> None:
     """Search one learner's settings, and print the best as TOML."""
-    chosen = placed(**locals())
+    values = locals().copy()
+    from swapstack.runs.stored import continued
+
+    chosen = placed(**vars(continued(options(**values))))
     from swapstack.runs.tune import tune
 
     print(tune(name, trials, chosen))

@@ -155,3 +155,15 @@ def test_a_class_imported_from_the_users_own_module_is_carried_by_the_run(monkey
 def test_a_library_model_that_cannot_run_says_why(table, message):
     with pytest.raises(InputError, match=message):
         swapstack.run(rows(99), target="y", learners=["m"], m=table)
+
+
+def test_an_infinite_cell_is_a_gap_for_a_library_model():
+    train = rows(300).assign(ratio=lambda f: f["size"] / (f["rooms"] - 1))
+    assert swapstack.run(train, target="y", **RIDGE).scores.loc["ridge", "score"] > 0.8
+
+
+def test_a_group_without_weight_is_not_stopped_on():
+    train = rows(600, "regression").assign(w=lambda f: (f["rooms"] > 1) * 1)
+    settings = {"folds": {"kind": "group", "by": "rooms"}, "preset": "quick", "metric": "r2"}
+    found = swapstack.run(train, target="y", weight="w", learners=["lightgbm"], **settings)
+    assert found.scores.loc["lightgbm", "score"] > 0.45

@@ -69,6 +69,7 @@ def test_bad_files(refused, name, damage, message):
         ("lightgbm.max_dept=3", "Did you mean 'max_depth'?"),
         ("lightgbm.max_depth=deep", "LightGBM refuses"),
         ("lightgmb.leaves=3", "Did you mean 'lightgbm'?"),
+        ("learners=[lightgbm]", "need quotes"),
         ("sede=3", "Did you mean 'seed'?"),
         ("target_encode=['sise']", "Did you mean 'size'?"),
         ("device=cuda:99", "no working device 'cuda:99'"),

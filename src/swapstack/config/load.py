@@ -235,5 +235,7 @@ def explained(error: ValidationError, known: Iterable[str], table: str = "") -> 
             line = f"Settings disagree: {problem['ctx']['error']}."
         else:
             line = f"Setting {key} = {problem['input']!r}: {problem['msg']}."
+            if str(problem["input"]).startswith("[") and isinstance(problem["input"], str):
+                line += """ Names in a list need quotes: --set "KEY=['a', 'b']"."""
         lines.setdefault(key, line)
     return InputError("\n".join(lines.values()))

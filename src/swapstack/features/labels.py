@@ -57,7 +57,7 @@ class Labels:
 
     def split(self, bag: int) -> tuple[np.ndarray, np.ndarray]:
         """The rows that one of several models trains on, and those that it stops on."""
-        folds = np.unique(self.inner)
+        folds = np.unique(self.inner[self.weights > 0])  # rows without weight can judge nothing
         stop = self.inner == folds[bag % len(folds)]
         return np.flatnonzero(~stop), np.flatnonzero(stop)
 

@@ -22,20 +22,26 @@ class Numbers:
     """Standardised numbers and target means, a flag for each column with gaps, one-hot levels."""
 
     def __init__(self, table: Table, means: np.ndarray) -> None:
-        present = (column[~np.isnan(column)] for column in [*table.numbers.T, *means.T])
+        present = (column[~_gaps(column)] for column in [*table.numbers.T, *means.T])
         moments = [(x.mean(dtype=float), x.std(dtype=float)) if len(x) else (0, 0) for x in present]
         self.centre, spread = np.reshape(moments, (-1, 2)).T
         self.spread = np.where(spread > 0, spread, 1)
-        self.flagged = np.isnan(table.numbers).any(0)
+        self.flagged = _gaps(table.numbers).any(0)
         self.levels = [min(len(levels), MAX_LEVELS) for levels in table.schema.levels.values()]
 
     def __call__(self, table: Table, means: np.ndarray) -> np.ndarray:
         one_hot = [table.codes[:, [i]] == np.arange(n) for i, n in enumerate(self.levels)]
-        flags = np.isnan(table.numbers[:, self.flagged])
+        flags = _gaps(table.numbers[:, self.flagged])
         X = np.hstack([table.numbers, means, flags, *one_hot], dtype=np.float32)
+        X[_gaps(X)] = np.nan
         X[:, : len(self.centre)] -= self.centre
         X[:, : len(self.centre)] /= self.spread
         return np.nan_to_num(X, copy=False)
+
+
+def _gaps(values: np.ndarray) -> np.ndarray:
+    """Missing cells, and infinite ones, which a table holds as the largest float."""
+    return ~(np.abs(values) < np.finfo(np.float32).max)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
