@@ -1,5 +1,6 @@
 """A run's estimate of its memory against its measured peak, on wide, long and many-class tables."""
 
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,7 +12,7 @@ from swapstack.config.load import Options
 from swapstack.runs import resources
 from swapstack.runs.run import opened
 
-SHAPES = {"wide": (10_000, 1000, 2), "long": (600_000, 30, 2), "many classes": (30_000, 20, 100)}
+SHAPES = {"wide": (10_000, 1000, 2), "long": (300_000, 30, 2), "classes": (20_000, 20, 100)}
 LEARNERS = ["lightgbm", "embedding", "neighbours", "dae_net", "dae_lightgbm"]
 # Memory peaks early, so training is cut short.
 SHORT = "preset=quick workers=1 folds.count=2 lightgbm.rounds=3 embedding.epochs=1 dae.epochs=0"
@@ -30,7 +31,8 @@ def measure(folder: Path, learner: str) -> tuple[float, float]:
 
 def main() -> None:
     header("Table", *(f"`{name}`" for name in LEARNERS))
-    for shape, (rows, columns, classes) in SHAPES.items():
+    for shape in sys.argv[1:] or SHAPES:
+        rows, columns, classes = SHAPES[shape]
         numbers = np.random.default_rng(0).normal(size=(rows, columns)).astype(np.float32)
         frame = pd.DataFrame(numbers).add_prefix("x")
         frame["y"] = pd.qcut(frame.x0, classes, labels=False)

@@ -53,7 +53,7 @@ class Embedding(EmbeddingSettings, Supervised):
         layers = [*self.fc_layers, *self.merge_layers]
         per_input = 16 + outputs + max(layers, default=0) / 4
         weights = bags * (width * per_input + sum(size**2 for size in layers))
-        batches = 2048 * (6 * width + bags * sum(layers))
+        batches = 2048 * (3 * width + bags * sum(layers))
         return super().memory(table, labelled, outputs) + 4 * (7 * weights + batches)
 
     def embedding(self, column: str, bag: int = 0) -> pd.DataFrame:
