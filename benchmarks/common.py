@@ -13,8 +13,8 @@ from typing import Any
 import psutil
 
 from swapstack.config.load import Options, load
-from swapstack.data.dataset import Dataset, load_dataset
-from swapstack.data.demo import write_demo
+from swapstack.table.dataset import Dataset, load_dataset
+from swapstack.table.demo import write_demo
 
 RUNS = Path("runs/benchmarks")
 

@@ -13,8 +13,8 @@ import pandas as pd
 from common import RUNS, header, row, run, swapstack
 
 from swapstack.config.load import Options, load
-from swapstack.data.dataset import Dataset, load_dataset
 from swapstack.runs.finish import read_predictions
+from swapstack.table.dataset import Dataset, load_dataset
 from swapstack.task.gain import paired_gain
 
 INIT = {

@@ -8,10 +8,10 @@ from common import demo, header, row, seconds
 from scale import demo_run
 from torch import Tensor, nn
 
-from swapstack.features.cells import Cells
 from swapstack.nn.autoencoder import Autoencoder, Encoder
 from swapstack.nn.device import autocast, devices, precision
 from swapstack.nn.train import Schedule, Trainer
+from swapstack.stages.cells import Cells
 
 WIDTH = 1024
 

@@ -28,13 +28,13 @@ from sklearn.preprocessing import QuantileTransformer
 from torch import nn
 
 from swapstack import GaussRank
-from swapstack.data.dataset import Dataset
-from swapstack.features.cells import Cells
 from swapstack.nn.autoencoder import Autoencoder, Encoder
 from swapstack.nn.embedding import EmbeddingNetwork
 from swapstack.nn.inputs import OneHot
 from swapstack.nn.supervised import Regularisation, SupervisedTrainer, Targets
 from swapstack.nn.train import Schedule, Trainer
+from swapstack.stages.cells import Cells
+from swapstack.table.dataset import Dataset
 
 EPOCHS, ROWS = 7, 20_480
 Epoch = Callable[[], object]

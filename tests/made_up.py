@@ -9,8 +9,8 @@ from scipy.special import expit, softmax
 from swapstack.config.load import to_toml
 from swapstack.config.settings import Config
 from swapstack.ensemble.predictions import Predictions
-from swapstack.io.submission import read_form
 from swapstack.runs.finish import finish
+from swapstack.table.submission import read_form
 from swapstack.task.task import Target, Task
 
 CLASSES = {"binary": ["No", "Yes"], "multiclass": ["007", "NA", "a,b"], "regression": []}

@@ -10,8 +10,8 @@ import pytest
 from swapstack.cli import main
 from swapstack.config.load import Options, load
 from swapstack.errors import InputError
-from swapstack.format1 import run as format1
 from swapstack.learners.kinds import resolved
+from swapstack.migrations.format1 import run as format1
 from swapstack.runs.summary import read_summary
 
 STORED = Path(__file__).parent / "stored"

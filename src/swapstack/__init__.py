@@ -6,7 +6,7 @@ from typing import Any
 # Imported on first use, because torch takes seconds to load and `swapstack --help` needs none.
 _MODULES = {
     "api": ["Run", "blend", "compare", "list_runs", "load", "run", "tune"],
-    "features.gaussrank": ["GaussRank"],
+    "stages.gaussrank": ["GaussRank"],
     "learners.autoencoder": ["DenoisingAutoencoder"],
     "learners.dae_lightgbm": ["DaeLightGBMClassifier", "DaeLightGBMRegressor"],
     "learners.dae_net": ["DaeNetClassifier", "DaeNetRegressor"],

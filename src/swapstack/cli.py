@@ -75,7 +75,7 @@ def init(
     set: Set = None,
 ) -> None:
     """Write DIR/competition.toml from the files in DIR."""
-    from swapstack.data.init import init
+    from swapstack.guess.init import init
 
     init(folder, target or [], metric, positive, competition, set or [])
 

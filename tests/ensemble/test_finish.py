@@ -9,9 +9,9 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 from swapstack.config.settings import Config, Outside
 from swapstack.errors import InputError
-from swapstack.io.submission import read_form
-from swapstack.io.write import to_csv
 from swapstack.runs.finish import answer, read_predictions
+from swapstack.table.submission import read_form
+from swapstack.table.write import to_csv
 from swapstack.task.decision import Decision
 
 RUN = Path("run")

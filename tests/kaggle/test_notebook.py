@@ -11,9 +11,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from swapstack.data.demo import ID_PREFIX, write_demo
 from swapstack.kaggle.job import supervise
 from swapstack.kaggle.staging import contents
+from swapstack.table.demo import ID_PREFIX, write_demo
 
 SLUG = "porto-seguro-safe-driver-prediction"
 SMALL = ["--preset=quick", "--device=cpu", "--set=folds.count=2"]

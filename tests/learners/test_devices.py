@@ -9,14 +9,14 @@ import torch
 from tables import competition, rows, run, scores
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from swapstack.data.frames import fit_schema, to_table
 from swapstack.errors import InputError
-from swapstack.features.cells import Cells
+from swapstack.guess.frames import fit_schema, to_table
 from swapstack.nn import device, train
 from swapstack.nn.autoencoder import Autoencoder, Encoder
 from swapstack.nn.embedding import EmbeddingNetwork
 from swapstack.nn.head import FineTuned, Frozen
 from swapstack.nn.supervised import Regularisation, SupervisedTrainer, Targets
+from swapstack.stages.cells import Cells
 
 needs_a_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 META = torch.device("meta")  # it has no values: reading one, or mixing in a host tensor, raises

@@ -76,7 +76,7 @@ def test_only_what_a_change_touches_is_trained_again():
 @pytest.mark.parametrize(
     ("file", "line", "changed"),
     [
-        ("data/demo.py", "X = 1", set()),
+        ("table/demo.py", "X = 1", set()),
         ("report/plots.py", "X = 1", set()),
         ("nn/train.py", "# a comment", set()),
         ("learners/lightgbm.py", "X = 1", {"lightgbm", "dae_lightgbm"}),

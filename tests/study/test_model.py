@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import torch
 
-from swapstack.nn.coding import Coding, Variable
-from swapstack.nn.masked import MaskedAutoencoder, mask_loss
 from swapstack.study import steps
+from swapstack.study.coding import Coding, Variable
 from swapstack.study.downstream import Downstream
+from swapstack.study.masked import MaskedAutoencoder, mask_loss
 from swapstack.study.model import Fit
 from swapstack.study.settings import MASKS, Settings
 from swapstack.study.split import Split

@@ -16,7 +16,7 @@ from pydantic import ValidationError
 from swapstack import usercode
 from swapstack.config.settings import Config
 from swapstack.errors import InputError, suggest
-from swapstack.format1.settings import upgraded
+from swapstack.migrations.format1.settings import upgraded
 
 Layer = dict[str, Any]
 PORTO = Path(__file__).with_name("porto.toml")

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from swapstack.config.settings import BlendSettings, Outside
-from swapstack.data.sample import class_columns
 from swapstack.ensemble import checks, tables
 from swapstack.ensemble.predictions import Predictions
 from swapstack.errors import InputError
+from swapstack.table.sample import class_columns
 from swapstack.task.task import Task
 
 Members = dict[str, np.ndarray]

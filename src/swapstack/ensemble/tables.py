@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.csv
 
 from swapstack import files
-from swapstack.data.values import numbers_and_words
 from swapstack.ensemble.predictions import Predictions
 from swapstack.errors import InputError, suggest
-from swapstack.io.read import read
-from swapstack.io.sources import reading
-from swapstack.io.write import to_csv
+from swapstack.table.read import read
+from swapstack.table.sources import reading
+from swapstack.table.values import numbers_and_words
+from swapstack.table.write import to_csv
 from swapstack.task.task import Task
 
 CHUNK_ROWS = 50_000

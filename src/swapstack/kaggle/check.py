@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from swapstack.config.settings import Config
-from swapstack.data.demo import ID_PREFIX
-from swapstack.data.sample import id_column
 from swapstack.errors import InputError
-from swapstack.io.read import read
-from swapstack.io.sources import reading
-from swapstack.io.submission import find_sample
+from swapstack.table.demo import ID_PREFIX
+from swapstack.table.read import read
+from swapstack.table.sample import id_column
+from swapstack.table.sources import reading
+from swapstack.table.submission import find_sample
 from swapstack.task.metrics import get_metric
 
 DEMO = "comes from demo data, which is not for submitting. Run on the competition's files."

@@ -9,8 +9,8 @@ from swapstack import files
 from swapstack.config.load import Options, load, run_folder
 from swapstack.config.settings import Config
 from swapstack.errors import InputError
-from swapstack.io.sources import locate
 from swapstack.progress import say
+from swapstack.table.sources import locate
 
 WORKING_BYTES = 20 * 10**9  # all that Kaggle keeps of a notebook's output
 WORK = ("predictions", "models", "tuning")  # the folders of a run that resuming needs

@@ -16,8 +16,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from swapstack.config.load import Options, load
-from swapstack.io.sources import locate
 from swapstack.kaggle import inside
+from swapstack.table.sources import locate
 
 FAILURE = "failure.txt"  # in the notebook's output, if the command did not finish
 LOG_LINES = 30

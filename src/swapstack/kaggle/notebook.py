@@ -21,8 +21,8 @@ from swapstack.config.settings import Config
 from swapstack.errors import InputError
 from swapstack.kaggle import client
 from swapstack.kaggle.job import Job
-from swapstack.kaggle.record import PUSHED
 from swapstack.runs.code import package_zip
+from swapstack.runs.record import PUSHED
 
 MAX_BYTES = 1_000_000  # Kaggle's limit
 

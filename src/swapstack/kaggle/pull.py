@@ -12,8 +12,8 @@ from swapstack.config.load import map_paths, read_toml, submission_file
 from swapstack.errors import InputError, RunError
 from swapstack.kaggle import client
 from swapstack.kaggle.job import FAILURE, LOG_LINES
-from swapstack.kaggle.record import PUSH_OPTIONS, PUSHED, RUNS, SETTINGS, pushed, sha256
 from swapstack.kaggle.staging import contents, move, staging
+from swapstack.runs.record import PUSH_OPTIONS, PUSHED, RUNS, SETTINGS, pushed, sha256
 from swapstack.runs.summary import read_summary
 
 

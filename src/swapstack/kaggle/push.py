@@ -10,9 +10,9 @@ from swapstack.config.settings import Config
 from swapstack.errors import InputError
 from swapstack.kaggle.job import Job
 from swapstack.kaggle.notebook import Notebook
-from swapstack.kaggle.record import PUSH_OPTIONS, RUNS, SETTINGS, pushed
 from swapstack.learners.kinds import resolved
 from swapstack.learners.search import search_space
+from swapstack.runs.record import PUSH_OPTIONS, RUNS, SETTINGS, pushed
 from swapstack.task.metrics import check_metric
 
 MAX_HOURS = 12  # Kaggle's limit

@@ -12,7 +12,8 @@ from swapstack.config.settings import Config
 from swapstack.errors import InputError, RunError
 from swapstack.kaggle import client
 from swapstack.kaggle.check import DEMO, check
-from swapstack.kaggle.record import (
+from swapstack.progress import say
+from swapstack.runs.record import (
     RUNS,
     SENT,
     Sent,
@@ -22,7 +23,6 @@ from swapstack.kaggle.record import (
     tag,
     write_sent,
 )
-from swapstack.progress import say
 from swapstack.runs.summary import read_summary
 
 RETRY = "Repeat the command to find out. Without --again, it sends nothing twice."

@@ -10,14 +10,14 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clon
 from sklearn.utils import Tags
 from torch import Tensor
 
-from swapstack.data.table import Table
 from swapstack.errors import suggest
-from swapstack.features.cells import Cells
 from swapstack.learners.base import TableEstimator
 from swapstack.learners.settings import AutoencoderSettings
 from swapstack.nn.autoencoder import Autoencoder, Encoder
 from swapstack.nn.device import devices, seeded
 from swapstack.nn.train import PREDICT_ROWS, Schedule, Trainer, batch_size
+from swapstack.stages.cells import Cells
+from swapstack.table.table import Table
 
 MAX_AUTO_EPOCHS = 400
 WIDE = 250  # one-hot inputs

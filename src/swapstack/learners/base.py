@@ -22,11 +22,11 @@ from sklearn.utils import (
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from swapstack.data.frames import fit_schema, to_table
-from swapstack.data.table import Table
-from swapstack.features.labels import Labels
-from swapstack.features.target_means import MAX_OUTPUTS, Keys, TargetMeans, listed_keys
+from swapstack.guess.frames import fit_schema, to_table
 from swapstack.learners.settings import Settings
+from swapstack.stages.labels import Labels
+from swapstack.stages.target_means import MAX_OUTPUTS, Keys, TargetMeans, listed_keys
+from swapstack.table.table import Table
 
 INNER_FOLDS = 10
 

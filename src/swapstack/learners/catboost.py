@@ -7,12 +7,12 @@ import catboost
 import numpy as np
 import pandas as pd
 
-from swapstack.data.table import Table
-from swapstack.features.labels import Labels
 from swapstack.learners.base import Classifier, Regressor, Supervised
 from swapstack.learners.settings import BoosterSettings
 from swapstack.machine import threads
 from swapstack.nn.device import devices
+from swapstack.stages.labels import Labels
+from swapstack.table.table import Table
 
 LOSSES = {"binary": "Logloss", "multiclass": "MultiClass", "l2": "RMSE", "l1": "MAE"}
 ROUNDS = ("iterations", "n_estimators", "num_boost_round", "num_trees")  # it refuses two at once

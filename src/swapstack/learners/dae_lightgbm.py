@@ -11,16 +11,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from swapstack.data.table import Table
-from swapstack.features.labels import Labels
-from swapstack.features.neighbours import Neighbours, Projection
-from swapstack.features.ridge import Ridge
 from swapstack.learners.autoencoder import DenoisingAutoencoder, pretrained
 from swapstack.learners.base import Classifier, Regressor
 from swapstack.learners.lightgbm import FEW_ROWS, LightGBM
 from swapstack.learners.settings import DaeLightGBMSettings
 from swapstack.learners.trees import Trees
 from swapstack.nn.device import devices
+from swapstack.stages.labels import Labels
+from swapstack.stages.neighbours import Neighbours, Projection
+from swapstack.stages.ridge import Ridge
+from swapstack.table.table import Table
 
 COMPONENTS = 64  # of the autoencoder's features
 

@@ -6,9 +6,6 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from swapstack.data.table import Table
-from swapstack.features.labels import Labels
-from swapstack.features.neighbours import Neighbours, Projection
 from swapstack.learners.autoencoder import DenoisingAutoencoder, pretrained
 from swapstack.learners.base import Classifier, Regressor, Supervised
 from swapstack.learners.networks import Inputs, Trained, held_schedule, train
@@ -18,6 +15,9 @@ from swapstack.nn.device import seeded
 from swapstack.nn.head import FineTuned, Frozen
 from swapstack.nn.supervised import Regularisation
 from swapstack.nn.train import Schedule, batch_size
+from swapstack.stages.labels import Labels
+from swapstack.stages.neighbours import Neighbours, Projection
+from swapstack.table.table import Table
 
 BETAS = (0.9, 0.95)
 STEPS_PER_EPOCH = 30  # a table too small for so many gets more epochs

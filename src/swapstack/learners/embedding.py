@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from swapstack.data.table import Table
-from swapstack.features.cells import Cells
-from swapstack.features.labels import Labels
 from swapstack.learners.base import Classifier, Regressor, Supervised
 from swapstack.learners.networks import Inputs, held_schedule, input_width, train
 from swapstack.learners.settings import EmbeddingSettings
 from swapstack.nn.device import seeded
 from swapstack.nn.embedding import EmbeddingNetwork
+from swapstack.stages.cells import Cells
+from swapstack.stages.labels import Labels
+from swapstack.table.table import Table
 
 BAG_CELLS = 7_500_000  # a table gets as many bags, up to 5, as keep its cells within this
 

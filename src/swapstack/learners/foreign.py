@@ -10,9 +10,9 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit, softmax
 
-from swapstack.data.table import Table
-from swapstack.features.labels import Labels
 from swapstack.learners.base import Supervised
+from swapstack.stages.labels import Labels
+from swapstack.table.table import Table
 
 CLASSIFYING = ("predict_proba", "decision_function")
 MAX_LEVELS = 32  # one-hot; target means stand for the rest

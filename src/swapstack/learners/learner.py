@@ -13,7 +13,7 @@ from swapstack import files, usercode
 from swapstack.errors import InputError
 
 if TYPE_CHECKING:
-    from swapstack.data.table import Table
+    from swapstack.table.table import Table
     from swapstack.task.task import Task
 
 

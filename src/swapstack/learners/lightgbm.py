@@ -8,13 +8,13 @@ import numpy as np
 
 from swapstack import progress
 from swapstack.config.load import matches
-from swapstack.data.table import Table
-from swapstack.features.counts import TreeFeatures
-from swapstack.features.labels import Labels
 from swapstack.learners.base import Classifier, Regressor, Supervised
 from swapstack.learners.libraries import lightgbm_names
 from swapstack.learners.settings import LightGBMSettings
 from swapstack.learners.trees import Mix, Parameters, Trees
+from swapstack.stages.counts import TreeFeatures
+from swapstack.stages.labels import Labels
+from swapstack.table.table import Table
 
 SMALL_TREES = {
     "num_leaves": 8,

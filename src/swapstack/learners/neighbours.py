@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from swapstack.data.table import Table
-from swapstack.features import neighbours
-from swapstack.features.cells import Cells
-from swapstack.features.labels import Labels
 from swapstack.learners.base import Classifier, Regressor, Supervised
 from swapstack.learners.networks import Inputs
 from swapstack.learners.settings import NeighboursSettings
 from swapstack.nn.inputs import OneHot
+from swapstack.stages import neighbours
+from swapstack.stages.cells import Cells
+from swapstack.stages.labels import Labels
+from swapstack.table.table import Table
 
 MAX_LEVELS = 8  # one-hot; target means stand for the rest
 FEW_ROWS = 10_000  # below this, several spaces are cheap and worth averaging

@@ -10,12 +10,12 @@ import torch
 from scipy.special import expit, softmax
 from torch import Tensor
 
-from swapstack.data.table import Table
-from swapstack.features.cells import Cells
-from swapstack.features.labels import Labels
 from swapstack.nn.device import devices
 from swapstack.nn.supervised import Regularisation, SupervisedTrainer, Targets, predict
 from swapstack.nn.train import Schedule
+from swapstack.stages.cells import Cells
+from swapstack.stages.labels import Labels
+from swapstack.table.table import Table
 
 
 class Inputs:

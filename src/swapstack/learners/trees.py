@@ -8,7 +8,7 @@ import lightgbm as lgb
 import numpy as np
 
 from swapstack import progress
-from swapstack.features.labels import Labels
+from swapstack.stages.labels import Labels
 
 Parameters = dict[str, Any]
 

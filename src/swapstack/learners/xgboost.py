@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import xgboost as xgb
 
-from swapstack.data.table import Table
-from swapstack.features.counts import TreeFeatures
-from swapstack.features.labels import Labels
 from swapstack.learners.base import Classifier, Regressor, Supervised
 from swapstack.learners.settings import BoosterSettings
 from swapstack.nn.device import devices
+from swapstack.stages.counts import TreeFeatures
+from swapstack.stages.labels import Labels
+from swapstack.table.table import Table
 
 OBJECTIVES = {
     "binary": "binary:logistic",

@@ -16,7 +16,7 @@ PACKAGE = Path(__file__).parents[1]
 # Only these travel, so that no table or token does that was left lying in the package.
 SUFFIXES = (".py", ".toml", ".html", ".css", ".js", ".tmpl")
 # Other code reaches a model only through its table and settings, which are hashed themselves.
-MODEL_CODE = ("learners", "nn", "features")
+MODEL_CODE = ("learners", "nn", "stages")
 
 
 @cache

@@ -24,12 +24,12 @@ from swapstack.ensemble import checks, tables
 from swapstack.ensemble.crossfit import decide_folds
 from swapstack.ensemble.predictions import Predictions
 from swapstack.errors import InputError, suggest
-from swapstack.io.submission import Form, read_form, wants_labels
 from swapstack.progress import say
 from swapstack.runs.finish import finish, folds_hash, read_predictions, read_stored_form
 from swapstack.runs.folder import check_output, copy, link_run, replacing
 from swapstack.runs.inputs import paths
 from swapstack.runs.summary import announce, read_summary
+from swapstack.table.submission import Form, read_form, wants_labels
 from swapstack.task.gain import Gain, paired_gain
 from swapstack.task.metrics import check_metric, is_custom, short_name
 
@@ -140,7 +140,7 @@ def _from_runs(runs: dict[str, Path], options: Options) -> tuple[Config, Predict
 
 def _from_competition(options: Options) -> tuple[Config, Predictions, Form]:
     """With no run among the sources, the targets and folds come from the competition's files."""
-    from swapstack.data.dataset import load_dataset
+    from swapstack.table.dataset import load_dataset
 
     config = load(options)
     config.learners = []

@@ -21,11 +21,11 @@ from swapstack.ensemble.crossfit import blend_folds, decide_folds, fit_decision
 from swapstack.ensemble.outside import read_new, read_outside
 from swapstack.ensemble.predictions import Predictions
 from swapstack.errors import InputError, RunError
-from swapstack.format1.run import is_format1, task_and_form
-from swapstack.io.submission import Form
-from swapstack.io.write import to_csv
+from swapstack.migrations.format1.run import is_format1, task_and_form
 from swapstack.report.report import write_report
 from swapstack.runs.summary import Scores, Summary
+from swapstack.table.submission import Form
+from swapstack.table.write import to_csv
 from swapstack.task.decision import Decision
 from swapstack.task.metrics import short_name
 from swapstack.task.task import Task

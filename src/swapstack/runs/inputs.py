@@ -6,10 +6,10 @@ from typing import Any
 
 from swapstack.config.load import Options, competition_file, load, map_paths, merge, user_files
 from swapstack.config.settings import Config
-from swapstack.data.init import infer_settings
-from swapstack.io.sources import locate
+from swapstack.guess.init import infer_settings
 from swapstack.learners.kinds import resolved
 from swapstack.progress import say
+from swapstack.table.sources import locate
 from swapstack.task.metrics import check_metric
 
 
@@ -53,7 +53,7 @@ def paths(config: Config, frames: Mapping[str, Any], options: Options) -> list[P
 def write_demo_files(folder: Path, config: Config) -> str:
     from sklearn.metrics import roc_auc_score
 
-    from swapstack.data.demo import write_demo
+    from swapstack.table.demo import write_demo
 
     place = folder.resolve() / "demo-input"
     y, risk = write_demo(place, config.demo_train_rows, config.demo_test_rows)

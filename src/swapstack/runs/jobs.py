@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from swapstack.data.folds import Folds
-from swapstack.data.table import Table
 from swapstack.errors import RunError
-from swapstack.features.labels import Labels
 from swapstack.learners.learner import Learner
 from swapstack.machine import using_threads
 from swapstack.runs.code import fingerprint
+from swapstack.stages.labels import Labels
+from swapstack.table.folds import Folds
+from swapstack.table.table import Table
 from swapstack.task.task import Task
 
 PREDICT_CELLS = 5_000_000  # predicted at a time

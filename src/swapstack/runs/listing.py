@@ -9,9 +9,9 @@ import pandas as pd
 
 from swapstack.config.load import Layer, Options, flatten, load, read_toml
 from swapstack.errors import InputError
-from swapstack.format1.settings import RETIRED
-from swapstack.kaggle.record import SENT, SETTINGS, pushed, read_sent
+from swapstack.migrations.format1.settings import RETIRED
 from swapstack.progress import say
+from swapstack.runs.record import SENT, SETTINGS, pushed, read_sent
 from swapstack.runs.summary import Summary, read_summary
 
 COLUMNS = ["run", "metric", "score", "state", "public", "private", "other_folds", "differences"]

@@ -16,18 +16,18 @@ import pandas as pd
 from swapstack import files
 from swapstack.config.load import Layer, Options, anchored, merge, read_toml, validate
 from swapstack.config.settings import Config
-from swapstack.data.dataset import Reader
 from swapstack.errors import InputError, RunError
-from swapstack.format1 import run as format1
-from swapstack.format1.settings import upgraded
-from swapstack.io.write import to_csv
 from swapstack.learners import kinds
+from swapstack.migrations.format1 import run as format1
+from swapstack.migrations.format1.settings import upgraded
 from swapstack.runs import jobs
 from swapstack.runs.code import package_zip
 from swapstack.runs.finish import answer, read_stored_form
 from swapstack.runs.folder import WRITTEN, refuse_overwrite
 from swapstack.runs.store import Store
 from swapstack.runs.stored import Model
+from swapstack.table.dataset import Reader
+from swapstack.table.write import to_csv
 
 # Later releases call `serve` in this one's stored copy, so its arguments must not change.
 SERVE = "import sys; from swapstack.runs.predict import serve; serve(sys.argv[1])"

@@ -17,7 +17,7 @@ from swapstack.config.load import (
     validate,
 )
 from swapstack.errors import InputError
-from swapstack.format1.settings import upgraded
+from swapstack.migrations.format1.settings import upgraded
 from swapstack.runs.combine import shared_metric
 from swapstack.runs.finish import finish, read_predictions, read_stored_form
 from swapstack.runs.folder import WRITTEN, check_output, copy, replacing

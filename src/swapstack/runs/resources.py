@@ -5,13 +5,13 @@ from functools import partial
 
 from swapstack import machine
 from swapstack.config.settings import Config
-from swapstack.data.dataset import find
 from swapstack.errors import InputError
-from swapstack.io.sources import size
 from swapstack.learners.learner import Learner
 from swapstack.runs.cluster import Cluster
 from swapstack.runs.jobs import Data, Job
 from swapstack.runs.workers import Local, Worker
+from swapstack.table.dataset import find
+from swapstack.table.sources import size
 
 # Several one-thread processes beat one with many threads, until each copy of the table is large.
 # Below the lower limit, starting them takes longer than all but a network's training.

@@ -21,11 +21,8 @@ from swapstack.config.load import (
     user_files,
 )
 from swapstack.config.settings import Config
-from swapstack.data.dataset import load_dataset
 from swapstack.ensemble.predictions import Predictions
 from swapstack.errors import InputError
-from swapstack.io.submission import read_form
-from swapstack.io.write import to_csv
 from swapstack.learners import kinds
 from swapstack.progress import say
 from swapstack.runs import inputs, resources
@@ -38,6 +35,9 @@ from swapstack.runs.store import Store
 from swapstack.runs.stored import Model
 from swapstack.runs.summary import announce, read_summary
 from swapstack.runs.workers import spread
+from swapstack.table.dataset import load_dataset
+from swapstack.table.submission import read_form
+from swapstack.table.write import to_csv
 
 Frames = Mapping[str, Any]  # DataFrames or paths from Python, in place of the competition's files
 

@@ -12,7 +12,7 @@ from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import roc_auc_score
 
-from swapstack.features.gaussrank import fit_knots
+from swapstack.stages.gaussrank import fit_knots
 from swapstack.study.samples import Outcome
 from swapstack.study.split import Split
 

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from swapstack.nn.device import seeded
-from swapstack.nn.masked import MaskedAutoencoder
 from swapstack.nn.train import Schedule, Trainer
+from swapstack.study.masked import MaskedAutoencoder
 from swapstack.study.settings import Settings
 from swapstack.study.split import Split
 

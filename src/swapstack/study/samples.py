@@ -10,15 +10,16 @@ import pandas as pd
 
 from swapstack import progress
 from swapstack.config.settings import Config
-from swapstack.data import values
-from swapstack.data.dataset import MIN_ROWS, find, load_dataset
-from swapstack.data.ids import row_ids
-from swapstack.data.roles import check_listed
-from swapstack.data.table import Schema, Table
-from swapstack.data.target import fit_target
 from swapstack.errors import InputError
-from swapstack.io.read import read, require
-from swapstack.io.sources import Source
+from swapstack.guess.roles import check_listed
+from swapstack.table import values
+from swapstack.table.dataset import MIN_ROWS, find, load_dataset
+from swapstack.table.ids import row_ids
+from swapstack.table.read import read, require
+from swapstack.table.schema import Schema
+from swapstack.table.sources import Source
+from swapstack.table.table import Table
+from swapstack.table.target import fit_target
 
 MAX_STEPS = 2000
 

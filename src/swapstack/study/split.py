@@ -12,8 +12,8 @@ from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
 
 from swapstack.errors import InputError
-from swapstack.features.gaussrank import fit_knots
-from swapstack.nn.coding import Variable
+from swapstack.stages.gaussrank import fit_knots
+from swapstack.study.coding import Variable
 from swapstack.study.samples import Samples
 from swapstack.study.settings import TRAIN, VALID
 

@@ -1,1 +1,0 @@
-"""From files to one compact table, its folds, and the numbers that the networks take."""

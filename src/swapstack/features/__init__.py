@@ -1,1 +1,0 @@
-"""What learners make of a table: scaled numbers, counts, target means and neighbours."""

@@ -1,0 +1,136 @@
+"""Write a short, commented competition file from what the files show."""
+
+import re
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from swapstack import files
+from swapstack.config.load import Layer, anchored, assignments, merge, read_toml, validate
+from swapstack.config.settings import Config
+from swapstack.errors import InputError
+from swapstack.guess.findings import Findings
+from swapstack.guess.infer import infer
+from swapstack.migrations.format1.settings import upgraded
+from swapstack.progress import say
+from swapstack.table.dataset import load_dataset
+from swapstack.table.sources import Source, locate, size, stem, tables
+from swapstack.task.metrics import check_metric
+
+MARKS = "# So that the next init can tell its own findings from your settings:"
+
+
+def init(
+    folder: Path,
+    targets: list[str] | None = None,
+    metric: str | None = None,
+    positive: str | None = None,
+    competition: Path | None = None,
+    settings: list[str] | None = None,
+) -> None:
+    """Write `competition`, which is `folder/competition.toml` by default, and print it."""
+    path = competition or (folder if folder.is_dir() else folder.parent) / "competition.toml"
+    target = targets[0] if targets and len(targets) == 1 else targets
+    options = {"target": target, "metric": metric, "positive": positive}
+    layer = assignments(settings or []) | {key: value for key, value in options.items() if value}
+    layer = anchored(upgraded(layer), Path.cwd())
+    layer = merge(_edits(path, layer), layer)
+
+    found = Findings(_flat(layer))
+    infer(found, _files(found, folder), validate(anchored(layer, path.parent)))
+    place = "." if path.parent.resolve() == folder.resolve() else str(folder.resolve())
+    first = dict.fromkeys(("input", "train", "test", "sample_submission", "id"))
+    found.settings = first | found.chosen | found.settings | {"input": place}
+    config = validate(anchored(_nested(found.settings), path.parent))
+    check_metric(config)
+    load_dataset(config)  # stops now at whatever would stop the run
+
+    text = found.text()
+    marks = [_mark(*item) for item in found.settings.items() if item[0] not in found.chosen]
+    files.write_keeping(path, f"{text}\n{MARKS}\n# {' '.join(marks)}\n".encode())
+    print(f"{text}\nWrote {path}. Check the guesses, then run `swapstack run`.")
+
+
+def infer_settings(frames: Mapping[str, Any], layer: Layer) -> Layer:
+    """What `init` would write for these frames or paths, if `layer` held the user's settings."""
+    found = Findings(_flat(layer))
+    infer(found, frames, validate(layer))
+    for key, reason in found.reasons.items():
+        if reason.startswith("a guess") or (key == "folds.kind" and "folds.by" in found.settings):
+            say(found.line(key))
+    for name in found.settings.get("columns.drop", []):
+        if name in found.column_notes:
+            say(f"Column {name!r} is left out: {found.column_notes[name]}.")
+    return _nested(found.settings)
+
+
+def _files(found: Findings, folder: Path) -> dict[str, Source | None]:
+    if not (present := tables(folder)):
+        raise InputError(f"There is no CSV, Parquet, gzip or zip table in {folder}.")
+    extra = {stem(name) for name in validate({"extra": found.chosen.get("extra", [])}).extra}
+    present = [table for table in present if stem(table.name) not in extra]
+    chosen = {}
+    for key, word in (("sample_submission", "submission"), ("test", "test"), ("train", "train")):
+        alike = [table for table in present if word in stem(table.name)]
+        alike = [table for table in alike if stem(table.name) == stem(key)] or alike
+        if len({stem(table.name) for table in alike}) > 1 and key not in found.chosen:
+            names = ", ".join(table.name for table in alike)
+            raise InputError(f"Which of {names} is it? Say so with --set {key}=FILE.")
+        present = [table for table in present if table not in alike]
+        if key == "train" and not alike and present:
+            name = found.note(key, max(present, key=size).name, "a guess, the largest table")
+        else:
+            name = found.note(key, alike[0].name if alike else "", "" if alike else "none found")
+        chosen[key] = locate(folder, name) if name else None
+        if name and not chosen[key] and name != Config().sample_submission:
+            raise InputError(f"There is no {name} in {folder}.")
+    if not chosen["sample_submission"]:  # the default may be absent, and counts if it comes later
+        found.note("sample_submission", Config().sample_submission, "none found, and none needed")
+    if not chosen["train"]:
+        raise InputError(f"{folder} has no training file. Name it with --set train=FILE.")
+    return chosen
+
+
+def _edits(path: Path, options: Layer) -> Layer:
+    """The settings of an earlier file that the user chose, by an option or by hand."""
+    if not path.is_file():
+        return {}
+    earlier = _flat(upgraded(read_toml(path)))
+    marks = re.findall(r"\w+", path.read_text(encoding="utf-8-sig").partition(MARKS)[2])
+    outdated = {"input", *(["task"] if "metric" in options else [])}
+    if options.get("target", earlier.get("target")) != earlier.get("target"):
+        outdated |= {"task", "metric", "positive"}
+        outdated |= {key for key in earlier if key.startswith("columns.")}
+    kept = {k: v for k, v in earlier.items() if _mark(k, v) not in marks and k not in outdated}
+    if "folds.kind" in kept or "folds.by" in kept:  # the two go together
+        kept |= {key: earlier[key] for key in ("folds.kind", "folds.by") if key in earlier}
+    if kept:
+        say(f"Keeping from {path}: {', '.join(kept)}. Remove the file to start afresh.")
+    return _nested(kept)
+
+
+def _mark(key: str, value: Any) -> str:
+    """A checksum of a finding. It no longer matches once the user has edited the setting."""
+    value = sorted(value) if key.startswith("columns.") else value
+    return f"{zlib.crc32(repr((key, value)).encode()) >> 8:06x}"
+
+
+def _flat(layer: Layer) -> Layer:
+    """The layer with dotted keys for the tables that `init` fills."""
+    flat = dict(layer)
+    for table in ("folds", "columns"):
+        if isinstance(flat.get(table), dict):
+            flat |= {f"{table}.{key}": value for key, value in flat.pop(table).items()}
+    return flat
+
+
+def _nested(flat: Layer) -> Layer:
+    layer: Layer = {}
+    for key, value in flat.items():
+        table, dot, inner = key.partition(".")
+        if dot:
+            layer.setdefault(table, {})[inner] = value
+        else:
+            layer[key] = value
+    return layer

@@ -1,0 +1,1 @@
+"""What it takes to open the run folders of earlier formats."""

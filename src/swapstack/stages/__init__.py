@@ -1,0 +1,1 @@
+"""Feature stages: transformers that add columns, one to a file."""

@@ -1,0 +1,1 @@
+"""Files in, one compact Table and its folds, and the submission out."""

@@ -1,0 +1,166 @@
+"""The submission: the form that the sample asks for, and how to fill it in."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from swapstack.config.settings import Config
+from swapstack.errors import InputError, RunError
+from swapstack.progress import say
+from swapstack.table.ids import row_ids
+from swapstack.table.read import read
+from swapstack.table.sample import class_columns, id_column
+from swapstack.table.sources import Source, locate
+from swapstack.task.decision import Decision
+from swapstack.task.task import Task
+
+
+class Form(BaseModel):
+    header: list[str]
+    id: str  # the header's id column, if it has one
+    classes: dict[str, int] = {}  # the class of each column that holds one's probability
+    targets: dict[str, int] = {}  # the target of each column, where there are several
+    labels: bool = False
+    first_row: int = 0  # where the test file has no ids, the number that the sample starts from
+    # The sample's ids and the test row of each, where they differ from the test file's.
+    ids: list[str] = []
+    rows: list[int] = []
+
+    def fill(
+        self, ids: pd.Index, predictions: np.ndarray, task: Task, decision: Decision
+    ) -> pd.DataFrame:
+        if not np.isfinite(predictions).all():
+            raise RunError("Some predictions are not finite, so no submission was written.")
+        answers = predictions
+        if self.classes and task.kind == "binary":
+            answers = np.hstack([1 - predictions, predictions])
+        elif self.labels and not self.classes:
+            answers = _spelt(task, decision(task, predictions))
+        place = self.classes or self.targets
+        return pd.DataFrame(
+            {
+                name: ids if name == self.id else answers[:, place.get(name, 0)]
+                for name in self.header
+            }
+        )
+
+    def submission(
+        self, test_ids: pd.Index, test: np.ndarray, task: Task, decision: Decision
+    ) -> pd.DataFrame:
+        """The test file's answers, with the sample's ids and order."""
+        ids = pd.Index(self.ids) if self.ids else test_ids
+        return self.fill(ids, test[self.rows] if self.rows else test, task, decision)
+
+    def follow(self, ids: pd.Index, test_ids: pd.Index) -> None:
+        """Take up the sample's ids: by id if they are the test file's, and else by position."""
+        if not ids.equals(test_ids):
+            rows = test_ids.get_indexer(ids)
+            self.ids, self.rows = ids.tolist(), rows.tolist() if (rows >= 0).all() else []
+
+
+def find_sample(config: Config) -> Source | None:
+    """The default name may be absent. One that the user chose may not."""
+    name = config.sample_submission
+    source = locate(Path(config.input), name) if name and config.test else None
+    if name and config.test and not source and name != Config().sample_submission:
+        raise InputError(f"There is no {name} in {config.input}. Correct `sample_submission`.")
+    return source
+
+
+def wants_labels(config: Config, task: Task) -> bool:
+    return (
+        task.scorer.labels
+        if config.submit == "auto" or task.kind == "regression"
+        else config.submit == "labels"
+    )
+
+
+def read_form(config: Config, task: Task, test_ids: pd.Index, sample: Any = None) -> Form:
+    """What to submit. With no sample, that is the id, then the targets or a column per class."""
+    _check_labels(task)
+    labels, targets = wants_labels(config, task), [target.name for target in task.targets]
+    source = find_sample(config) if sample is None else sample
+    if source is None or not len(test_ids):
+        wide = task.kind == "multiclass" and not labels
+        answers = task.targets[0].classes if wide else targets
+        place = {name: k for k, name in enumerate(answers)}
+        form = Form(header=[str(test_ids.name), *answers], id=str(test_ids.name), labels=labels)
+        return form.model_copy(update={"classes" if wide else "targets": place})
+
+    sample = read(source, all_text=True)
+    if not _id(sample, config.id, targets, test_ids):  # the ids may have no header
+        sample = read(source, all_text=True, index=str(test_ids.name))
+    where = "sample_submission" if hasattr(source, "columns") else str(source)
+    if len(sample) != len(test_ids):
+        raise InputError(f"{where} has {len(sample)} rows, and the test file has {len(test_ids)}.")
+    form = Form(header=list(sample), id=_id(sample, config.id, targets, test_ids), labels=labels)
+    _place_answers(form, task, where)
+    if form.id:
+        ids = row_ids(sample, form.id)
+        form.follow(ids, test_ids)
+        if config.id and form.ids and not form.rows:
+            unknown = ids[~ids.isin(test_ids)][0]
+            raise InputError(f"{where} lists the id {unknown!r}, which the test file lacks.")
+        if config.id and form.id.casefold() != config.id.casefold():
+            say(f"The submission calls the id column {form.id!r}, as {where} does.")
+        form.first_row = int(ids[0]) if not config.id and ids[0].isdecimal() else 0
+    return form
+
+
+def _id(sample: pd.DataFrame, name: str, targets: list[str], test_ids: pd.Index) -> str:
+    """A sample of one column may hold only ids, and one of several targets may hold none."""
+    found = id_column(sample, name)
+    if sample.shape[1] == 1:
+        only = str(sample.columns[0])
+        if only.casefold() in (name.casefold(), "id") or set(sample[only]) == set(test_ids):
+            found = only
+    return "" if found in targets else found
+
+
+def _place_answers(form: Form, task: Task, where: str) -> None:
+    answers, classes = [name for name in form.header if name != form.id], task.targets[0].classes
+    if len(task.targets) > 1:
+        form.targets = class_columns(answers, [target.name for target in task.targets])
+    elif len(answers) > 1:
+        form.classes = class_columns(answers, classes)
+    elif task.kind == "binary" and answers and not form.labels:
+        # A header such as `fraud` says whose probability it wants, whichever class is positive.
+        named = answers[0].casefold()
+        if named == classes[0].casefold() != task.targets[0].name.casefold():
+            form.classes = {answers[0]: 0}
+            say(f"The submission holds the probability of {classes[0]!r}, as {where} asks.")
+    one_will_do = len(task.targets) == 1 and (task.kind != "multiclass" or form.labels)
+    if not answers:
+        raise InputError(
+            f"{where} has only the id column {form.id!r}. Add a column for the predictions, or "
+            'set sample_submission = "".'
+        )
+    if not (form.classes or form.targets or (one_will_do and len(answers) == 1)):
+        raise InputError(
+            f"{where} asks for {answers}, which does not suit a {task.kind} task scored by "
+            f'{task.metric}. Correct `target`, `task` or `metric`, or set submit = "labels".'
+        )
+
+
+def _check_labels(task: Task) -> None:
+    """Refuse classes that the metric's answers cannot express."""
+    classes, name = task.targets[0].classes, task.targets[0].name
+    words = pd.to_numeric(pd.Series(classes, dtype=object), errors="coerce").isna().any()
+    if task.scorer.ordered and task.kind == "multiclass" and words:
+        raise InputError(
+            f"{task.metric} needs the order of the classes, and column {name!r} has words "
+            f"({', '.join(classes[:6])}). Write them as numbers."
+        )
+
+
+def _spelt(task: Task, labels: np.ndarray) -> np.ndarray:
+    """Labels as the user writes them. The top k share one cell, with spaces between."""
+    if task.kind == "regression":
+        return labels
+    spellings = [np.array(target.classes, object) for target in task.targets]
+    if labels.shape[1] > len(spellings):
+        return np.array([" ".join(top) for top in spellings[0][labels]], object)[:, None]
+    return np.column_stack([own[k] for own, k in zip(spellings, labels.T, strict=True)])

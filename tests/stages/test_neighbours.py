@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+import torch
+from sklearn.neighbors import KNeighborsRegressor, NearestNeighbors
+
+from swapstack.nn.search import EXACT_POINTS, nearest
+from swapstack.stages.labels import Labels
+from swapstack.stages.neighbours import Neighbours
+from swapstack.stages.ridge import Ridge
+
+
+@pytest.mark.parametrize(("count", "recall"), [(500, 1), (2 * EXACT_POINTS, 0.98)])
+def test_the_search_finds_the_nearest_points_of_other_folds(count, recall):
+    torch.manual_seed(0)
+    points, folds = torch.randn(count, 5), torch.arange(count) % 10
+    queries, others = points[folds == 3][:200], torch.where(folds != 3)[0]
+    found = nearest(queries, points, 8, (torch.full([len(queries)], 3), folds))
+    truth = others[NearestNeighbors().fit(points[others]).kneighbors(queries, 8)[1]]
+    assert (folds[found] != 3).all()
+    assert (found[:, :, None] == truth[:, None]).any(2).float().mean() >= recall
+
+
+def test_equal_points_leave_no_query_short():
+    points, folds = torch.zeros(EXACT_POINTS + 1, 2), torch.arange(EXACT_POINTS + 1) % 2
+    assert (nearest(points[:2], points, 4, (folds[:2], folds)) % 2).tolist() == [[1] * 4, [0] * 4]
+
+
+def test_kriging_in_a_learnt_space_beats_a_mean_of_neighbours():
+    torch.manual_seed(0)
+    points = torch.randn(1200, 6) / 6**0.5
+    y = np.sin(5 * points[:, 0].numpy())  # the other five axes are noise
+    labels = Labels(y[:1000], "l2", 1, np.arange(1000) % 10, scaled=False)
+    kriged = Neighbours(16, "scale", 60).fit(points[:1000], labels, 0).predict(points[1000:])[:, 0]
+    plain = KNeighborsRegressor().fit(points[:1000], y[:1000]).predict(points[1000:])
+    assert np.std(kriged - y[1000:]) < np.std(plain - y[1000:]) / 4
+
+
+@pytest.mark.parametrize("summary", [Ridge, lambda: Neighbours(8, "none", 0)])
+def test_a_training_rows_features_ignore_its_own_inner_fold(summary):
+    torch.manual_seed(0)
+    points, inner = torch.randn(200, 3), np.arange(200) % 10
+    y = np.random.default_rng(0).integers(2, size=200)
+    changed = y.copy()
+    changed[inner == 0] = y[inner == 0][::-1]
+    before, after = (
+        summary().fit(points, Labels(own, "binary", 1, inner), 0).features(points, inner)
+        for own in (y, changed)
+    )
+    assert before[inner == 0] == pytest.approx(after[inner == 0], abs=1e-6)
+    assert before[inner != 0] != pytest.approx(after[inner != 0], abs=1e-6)
