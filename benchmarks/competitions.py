@@ -50,7 +50,7 @@ def compare(folder: Path, peers: list[str]) -> None:
     run(name, "--competition", file, "--set", "refit=false")
     dataset = load_dataset(load(Options(competition=file)))
     task, y = dataset.task, dataset.y
-    ours, cells = read_predictions(RUNS / name, with_blend=True).oof["blend"], []
+    ours, cells = read_predictions(RUNS / name).oof["blend"], []
     for library in peers:
         if not (kept := RUNS / f"{name}-{library}.npy").exists():
             np.save(kept, peer_oof(library, dataset))

@@ -10,6 +10,7 @@ from swapstack.config.load import to_toml
 from swapstack.config.settings import Config
 from swapstack.ensemble.predictions import Predictions
 from swapstack.runs.finish import finish
+from swapstack.runs.summary import Training
 from swapstack.table.submission import read_form
 from swapstack.task.task import Target, Task
 
@@ -33,8 +34,14 @@ def predictions(noise, kind="binary", metric="auc", rows=1000, targets=1, seed=1
     members = {name: link(random.normal(signal, sd)) for name, sd in noise.items()}
     ids = pd.Index([f"0{i}" for i in range(rows + 200)], name="key")
     return Predictions(
-        *(task, ids[:rows], pd.DataFrame(), 1.0 * y[:rows], None, np.arange(rows) % 4),
-        *(list("0123"), False, ids[rows:]),
+        task=task,
+        ids=ids[:rows],
+        y=1.0 * y[:rows],
+        weight=None,
+        fold=np.arange(rows) % 4,
+        fold_names=list("0123"),
+        in_time=False,
+        test_ids=ids[rows:],
         oof={name: own[:rows] for name, own in members.items()},
         test={name: own[rows:] for name, own in members.items()},
     )
@@ -46,9 +53,7 @@ def finished(folder, p, code={}, **settings):
         task=p.task.kind, metric=p.task.metric, id="key", learners=list(p.oof), **settings
     )
     form = read_form(config, p.task, p.test_ids)
-    summary = finish(
-        folder, folder.name, config, p, form, seconds={}, device="cpu", code=code, submit=True
-    )
+    summary = finish(folder, [p], form, config.blend, Training(code=code))
     (folder / "config.toml").write_text(to_toml(config))
     return summary
 

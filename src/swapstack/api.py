@@ -14,7 +14,7 @@ from swapstack.learners.kinds import as_table
 from swapstack.runs.summary import read_summary
 
 if TYPE_CHECKING:
-    from swapstack.runs.combine import Comparison
+    from swapstack.runs.compare import Comparison
 
 Place = str | Path
 
@@ -84,14 +84,14 @@ def blend(*runs: Run | Place, output: Place, **settings: Any) -> Run:
     """Blend the learners of several runs into a new one."""
     from swapstack.runs.combine import combine
 
-    sources = [Path(_place(source)) for source in runs]
+    sources = [source.folder if isinstance(source, Run) else source for source in runs]
     combine(sources, Path(output), _options(settings | {"output": output}))
     return Run(Path(output))
 
 
 def compare(a: Run | Place, b: Run | Place, metric: str = "") -> "Comparison":
     """The paired difference between two runs, or learners as `RUN:LEARNER`."""
-    from swapstack.runs.combine import compare
+    from swapstack.runs.compare import compare
 
     return compare(_place(a), _place(b), metric)
 

@@ -144,8 +144,7 @@ def blend(
     """Blend several runs into --output, or the learners that are trained there."""
     values = locals().copy()
     from swapstack.kaggle.inside import adapt
-    from swapstack.runs.combine import combine
-    from swapstack.runs.reblend import reblend
+    from swapstack.runs.combine import combine, reblend
 
     if not sources:
         reblend(adapt(options(**values)))
@@ -200,7 +199,7 @@ def compare(
     metric: Metric = "",
 ) -> None:
     """Say whether A is better than B: the paired difference, with its interval."""
-    from swapstack.runs.combine import compare
+    from swapstack.runs.compare import compare
 
     print(compare(a, b, metric))
 

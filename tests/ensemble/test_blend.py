@@ -3,10 +3,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from made_up import predictions
+from made_up import finished, predictions
 from scipy.special import expit, logit
 
-from swapstack.ensemble.crossfit import blend_folds, decide_folds
+from swapstack.ensemble.crossfit import blend_folds, decide_folds, score_so_far
 
 
 @pytest.mark.parametrize(
@@ -76,3 +76,12 @@ def test_the_mean_is_plain_and_the_rank_mean_ignores_each_members_scale():
     p = replace(predictions({}, rows=1001), oof={"a": rising, "b": 100 * (1 - rising) ** 4})
     np.testing.assert_allclose(blend_folds(p, "rank")[1], 0.5, atol=1e-6)
     np.testing.assert_allclose(blend_folds(p, "mean")[1], (p.oof["a"] + p.oof["b"]) / 2)
+
+
+@pytest.mark.parametrize("metric", ["auc", "f1"])
+def test_the_score_so_far_ends_at_the_runs_own(metric):
+    p = predictions({"a": 0.5}, metric=metric)
+    p.oof["a"] /= 2  # no probability reaches 0.5
+    scores = [score_so_far(p, np.where(p.fold[:, None] <= k, p.oof["a"], np.nan)) for k in range(4)]
+    assert scores[-1] == finished("run", p).models["a"].score
+    assert scores == pytest.approx([scores[-1]] * 4, abs=0.08)

@@ -8,7 +8,8 @@ from made_up import finished, predictions, table
 
 from swapstack.config.load import Options
 from swapstack.errors import InputError
-from swapstack.runs.combine import combine, compare
+from swapstack.runs.combine import combine
+from swapstack.runs.compare import compare
 from swapstack.runs.listing import list_runs
 from swapstack.runs.summary import read_summary
 
@@ -130,3 +131,12 @@ def test_the_list_puts_the_best_first_and_shows_what_differs():
         "",
         "code:features.py=11111111",
     ]
+
+
+def test_an_earlier_run_is_named_by_its_folder_and_a_frame_is_refused_briefly():
+    finished(A / "earlier/1", predictions({"x": 1}))
+    finished(A, predictions({"x": 1}, seed=2))
+    combine([A / "earlier/1", A], NEW, Options())
+    assert list(read_summary(NEW).weights) == ["a-earlier-1.x", "a.x"]
+    with pytest.raises(InputError, match=r"^`blend` takes runs or folders, and not a DataFrame"):
+        combine([A, table(A / "oof.csv")], NEW, Options())

@@ -36,7 +36,7 @@ def test_a_run_reads_back_exactly_and_answers_as_it_submitted(kind, metric, targ
     for own in p.oof.values():
         own[:20] = np.nan
     finished(RUN, p)
-    again = read_predictions(RUN)
+    again = read_predictions(RUN).renamed({"a": "a", "b": "b"})
     for field in ("ids", "y", "weight", "fold", "test_ids"):
         np.testing.assert_array_equal(getattr(again, field), getattr(p, field))
     np.testing.assert_equal((again.oof, again.test), (p.oof, p.test))

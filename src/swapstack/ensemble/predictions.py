@@ -1,11 +1,20 @@
 """Out-of-fold and test predictions: all that blending and comparing need."""
 
-from dataclasses import dataclass
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
 
+from swapstack.errors import InputError
 from swapstack.task.task import Task
+
+if TYPE_CHECKING:
+    from swapstack.table.dataset import Dataset
+
+Members = Mapping[str, np.ndarray]  # by name, each (rows, outputs)
 
 
 @dataclass(frozen=True)
@@ -14,15 +23,32 @@ class Predictions:
 
     task: Task
     ids: pd.Index
-    labels: pd.DataFrame  # the targets as written
     y: np.ndarray  # (rows, targets)
     weight: np.ndarray | None
     fold: np.ndarray  # (rows,), a place in `fold_names`; -1 for a row that is never scored
     fold_names: list[str]
     in_time: bool
     test_ids: pd.Index
-    oof: dict[str, np.ndarray]  # by learner, (rows, outputs); NaN where `fold` is -1
-    test: dict[str, np.ndarray]
+    oof: Members  # NaN where `fold` is -1
+    test: Members
+    source: str = ""  # the run folder or file that they were read from, if any
+
+    @classmethod
+    def of(cls, dataset: "Dataset", oof: Members = {}, test: Members = {}) -> Self:
+        """`oof` may go on into the dataset's extra rows, which are never scored."""
+        rows = slice(len(dataset.train_ids))
+        return cls(
+            task=dataset.task,
+            ids=dataset.train_ids,
+            y=dataset.y[rows],
+            weight=None if dataset.weight is None else dataset.weight[rows],
+            fold=dataset.folds.fold[rows],
+            fold_names=dataset.folds.names,
+            in_time=dataset.folds.in_time,
+            test_ids=dataset.test_ids,
+            oof=take(oof, rows),
+            test=test,
+        )
 
     @property
     def scored(self) -> np.ndarray:
@@ -41,3 +67,58 @@ class Predictions:
 
     def score(self, oof: np.ndarray, rows: np.ndarray) -> float:
         return self.task.score(self.y[rows], oof[rows], self.weight_of(rows))
+
+    def folds_hash(self) -> str:
+        """The same for the same folds, whatever their names and the order of the rows."""
+        hashes = pd.util.hash_array(self.ids.to_numpy(object), categorize=False)
+        sums = sorted(hashes[self.valid_rows(k)].sum() for k in range(len(self.fold_names)))
+        return hashlib.sha256(np.array(sums).tobytes()).hexdigest()[:16]
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        """Only the members that are keys of `names`, each under its new name."""
+        oof = {new: self.oof[old] for old, new in names.items()}
+        test = {new: self.test[old] for old, new in names.items()}
+        return replace(self, oof=oof, test=test)
+
+    def in_order_of(self, base: "Predictions") -> Self:
+        """With the training rows in the order of `base`, which must have the same targets."""
+        same_task = (self.task.kind, self.task.targets) == (base.task.kind, base.task.targets)
+        if not same_task or len(self.ids) != len(base.ids):
+            raise InputError(
+                f"{self.source} has {self._describe()}, but {base.source} has "
+                f"{base._describe()}. Leave one out."
+            )
+        rows = rows_of(base.ids, self.ids, self.source)
+        return replace(
+            self,
+            ids=base.ids,
+            y=self.y[rows],
+            weight=base.weight,
+            fold=self.fold[rows],
+            oof=take(self.oof, rows),
+        )
+
+    def _describe(self) -> str:
+        targets = [f"{t.name} {t.classes[:6] or ''}".strip() for t in self.task.targets]
+        return f"{len(self.ids):,} rows and the {self.task.kind} target {', '.join(targets)}"
+
+
+def take(members: Members, rows: np.ndarray | slice) -> Members:
+    return {name: predictions[rows] for name, predictions in members.items()}
+
+
+def rows_of(ids: pd.Index, among: pd.Index, source: object) -> np.ndarray | slice:
+    """Where each of `ids` is among those of `source`."""
+    if among.equals(ids):
+        return slice(None)
+    if among.has_duplicates:
+        repeated = among[among.duplicated()][0]
+        raise InputError(f"{source} repeats the id {repeated!r}. Remove that row.")
+    rows = among.get_indexer(ids)
+    absent = ids[rows < 0]
+    if len(absent):
+        raise InputError(
+            f"{source} lacks {len(absent)} ids, such as {absent[0]!r}. "
+            "Every member needs predictions for the same rows."
+        )
+    return rows

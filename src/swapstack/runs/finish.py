@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -13,17 +13,16 @@ from pydantic import BaseModel, ValidationError
 
 from swapstack import files
 from swapstack.config.load import read_toml
-from swapstack.config.settings import Config, Outside
-from swapstack.ensemble import tables
+from swapstack.config.settings import BlendSettings, Outside
 from swapstack.ensemble.blend import Blend
-from swapstack.ensemble.checks import check_members
 from swapstack.ensemble.crossfit import blend_folds, decide_folds, fit_decision
-from swapstack.ensemble.outside import read_new, read_outside
-from swapstack.ensemble.predictions import Predictions
+from swapstack.ensemble.predictions import Members, Predictions
+from swapstack.ensemble.sources import gather, outside_for_new_rows
+from swapstack.ensemble.tables import PredictionFile, write_tables
 from swapstack.errors import InputError, RunError
 from swapstack.migrations.format1.run import is_format1, task_and_form
 from swapstack.report.report import write_report
-from swapstack.runs.summary import Scores, Summary
+from swapstack.runs.summary import Scores, Summary, Training
 from swapstack.table.submission import Form
 from swapstack.table.write import to_csv
 from swapstack.task.decision import Decision
@@ -66,117 +65,94 @@ class Answers(BaseModel):
             ) from None
 
 
-def with_outside(config: Config, p: Predictions, sources: Mapping[str, str] = {}) -> Predictions:
-    """`p` with the members of `blend.outside`, checked, like its own that `sources` names."""
-    taken = {*config.learners, "blend", "target", "fold", "weight", p.ids.name}
-    for name in taken & config.blend.outside.keys():
-        raise InputError(f"blend.outside.{name}: that name is taken. Choose another.")
-    oof, test = read_outside(config.blend, p)
-    p = replace(p, oof=p.oof | oof, test=p.test | test)
-    if sources := {**sources, **{name: own.oof for name, own in config.blend.outside.items()}}:
-        check_members(p, sources, set(oof))
-    return p
-
-
 def finish(
     draft: Path,
-    name: str,
-    config: Config,
-    predictions: Predictions,
+    runs: Sequence[Predictions],
     form: Form,
-    *,
-    seconds: dict[str, float],
-    device: str | list[str],
-    code: dict[str, str],
-    submit: bool,
-    sources: Mapping[str, str] = {},
+    settings: BlendSettings,
+    training: Training,
+    submit: bool = True,
 ) -> Summary:
-    """Blend, decide and score, and write the run's tables and report into `draft`."""
+    """Blend, decide and score. The tables and the report go into `draft`, from `replacing`."""
     start = time.perf_counter()
-    task = predictions.task.model_copy(update={"metric": config.metric})
-    p = with_outside(config, replace(predictions, task=task), sources)
-    for learner in p.oof:
-        if not (np.isfinite(p.oof[learner][p.scored]).all() and np.isfinite(p.test[learner]).all()):
+    p = gather(runs, settings)
+    for name in p.oof:
+        if not (np.isfinite(p.oof[name][p.scored]).all() and np.isfinite(p.test[name]).all()):
             raise RunError(
-                f"Some predictions of {learner} are not finite, so no submission was written."
+                f"Some predictions of {name} are not finite, so no submission was written."
             )
 
-    blend, blended = blend_folds(p, config.blend.method)
-    decision = fit_decision(p, blended, p.scored)
-    p = replace(p, oof=p.oof | {"blend": blended}, test=p.test | {"blend": blend(task, p.test)})
-    decided = {model: decide_folds(p, oof) for model, oof in p.oof.items()}
-    seconds = seconds | {"blend": time.perf_counter() - start}
+    blend, oof = blend_folds(p, settings.method)
+    test = blend(p.task, p.test)
+    decision = fit_decision(p, oof, p.scored)
+    p = replace(p, oof={**p.oof, "blend": oof}, test={**p.test, "blend": test})
+    decided = {name: decide_folds(p, own) for name, own in p.oof.items()}
 
+    seconds = training.seconds | {"blend": time.perf_counter() - start}
+    seconds = {name: round(own, 2) for name, own in seconds.items()}
     summary = Summary(
-        demo=config.demo,
-        metric=short_name(config.metric),
-        higher_is_better=task.higher_is_better,
-        models={model: _scores(p, own, seconds.get(model, 0)) for model, own in decided.items()},
+        **training.model_dump(include=set(Training.model_fields) - {"seconds"}),
+        seconds=seconds,
+        metric=short_name(p.task.metric),
+        higher_is_better=p.task.higher_is_better,
+        models={name: _scores(p, own, seconds.get(name, 0)) for name, own in decided.items()},
         weights=blend.weights,
-        seconds={stage: round(own, 2) for stage, own in seconds.items()},
-        device=device,
-        folds=folds_hash(p),
-        code=code,
+        folds=p.folds_hash(),
     )
     if submit and len(p.test_ids):
-        submission = to_csv(form.submission(p.test_ids, p.test["blend"], task, decision))
+        submission = to_csv(form.submission(p.test_ids, test, p.task, decision))
         files.write(draft / "submission.csv", submission)
         summary.submission_sha256 = hashlib.sha256(submission).hexdigest()
-    stored = task.model_copy(update={"metric": summary.metric})
     answers = Answers(
-        task=stored,
+        task=p.task.model_copy(update={"metric": summary.metric}),
         blend=blend,
         decision=decision,
         fold_names=p.fold_names,
         in_time=p.in_time,
         form=form,
     )
-    tables.write_tables(draft, p)
+    write_tables(draft, p)
     files.write(draft / "blend.json", answers.model_dump_json(indent=2))
     files.write(draft / "summary.json", summary.model_dump_json(indent=2))
-    write_report(draft, name, summary.model_dump(), p, decided, decision)
+    write_report(draft, draft.resolve().parent.name, summary.model_dump(), p, decided, decision)
     return summary
 
 
 def answer(
-    folder: Path, ids: pd.Index, predictions: dict[str, np.ndarray], outside: dict[str, Outside]
+    folder: Path, ids: pd.Index, predictions: Members, outside: Mapping[str, Outside]
 ) -> pd.DataFrame:
     """The run's blend and decision for new rows, in the submission's form."""
     stored = Answers.load(folder)
     method = "rank" if stored.blend.quantiles else "weights"
-    absent = [
-        name for name, weight in stored.blend.weights.items() if weight and name not in predictions
-    ]
-    members = predictions | {
-        name: read_new(name, outside, stored.task, ids, method) for name in absent
-    }
+    members = dict(predictions)
+    for name, weight in stored.blend.weights.items():
+        if weight and name not in members:
+            members[name] = outside_for_new_rows(name, outside, stored.task, ids, method)
     return stored.form.fill(ids, stored.blend(stored.task, members), stored.task, stored.decision)
 
 
-def read_predictions(folder: Path, with_blend: bool = False) -> Predictions:
-    """A run's oof.csv and test.csv. Set `task.metric` before scoring by the user's own metric."""
+def read_predictions(folder: Path, metric: str = "") -> Predictions:
+    """A run's oof.csv and test.csv, `blend` included. To score by a user's function, name it."""
     stored = Answers.load(folder)
-    task = stored.task
-    oof, test = (tables.read_table(folder / name, "", task) for name in ("oof.csv", "test.csv"))
-    known = [*tables.target_columns(task), "fold"]
-    if not {*known} <= {*oof} or np.isnan(y := tables.read_y(oof, task)).any():
-        raise InputError(
-            f"{folder / 'oof.csv'} lacks its targets or folds. Repeat the run to mend it."
-        )
-    fold, fold_names = tables.read_folds(oof, stored.fold_names)
-    names = [name for name in tables.model_names(oof, task) if with_blend or name != "blend"]
+    task = stored.task.model_copy(update={"metric": metric or stored.task.metric})
+    oof = PredictionFile(folder / "oof.csv", task)
+    test = PredictionFile(folder / "test.csv", task)
+    y = oof.y()
+    if y is None or np.isnan(y).any() or "fold" not in oof.frame:
+        raise InputError(f"{oof.path} lacks its targets or folds. Repeat the run to mend it.")
+    fold_names = stored.fold_names or oof.fold_names()
     return Predictions(
         task=task,
-        ids=oof.index,
-        labels=oof[known[:-1]].reset_index(drop=True),
+        ids=oof.ids,
         y=y,
-        weight=tables.numbers(oof, ["weight"])[:, 0] if "weight" in oof else None,
-        fold=fold,
+        weight=oof.numbers(["weight"])[:, 0] if "weight" in oof.frame else None,
+        fold=oof.fold(fold_names),
         fold_names=fold_names,
         in_time=stored.in_time,
-        test_ids=test.index,
-        oof={name: tables.numbers(oof, task.columns(name)) for name in names},
-        test={name: tables.numbers(test, task.columns(name)) for name in names},
+        test_ids=test.ids,
+        oof={name: oof.predictions(name) for name in oof.models()},
+        test={name: test.predictions(name) for name in oof.models()},
+        source=str(folder),
     )
 
 
@@ -185,20 +161,20 @@ def read_stored_form(folder: Path) -> Form:
     form, submission = stored.form, folder / "submission.csv"
     if not stored.blend.weights and form.id and submission.exists():
         # In format 1 only the submission has the sample's order.
-        test_ids = tables.read_table(folder / "test.csv", "", stored.task).index
-        form.follow(tables.read_table(submission, form.id, stored.task).index, test_ids)
+        test_ids = PredictionFile(folder / "test.csv", stored.task).ids
+        form.follow(PredictionFile(submission, stored.task, form.id).ids, test_ids)
     return form
-
-
-def folds_hash(p: Predictions) -> str:
-    """The same for the same folds, whatever their names and the order of the rows."""
-    rows = pd.util.hash_array(p.ids.to_numpy(object), categorize=False)
-    sums = sorted(rows[p.valid_rows(k)].sum() for k in range(len(p.fold_names)))
-    return hashlib.sha256(np.array(sums).tobytes()).hexdigest()[:16]
 
 
 def _scores(p: Predictions, decided: np.ndarray, seconds: float) -> Scores:
     folds = [p.score(decided, p.valid_rows(k)) for k in range(len(p.fold_names))]
-    found = [p.score(decided, p.scored), pd.Series(folds).std(), *folds]
-    score, spread, *by_fold = (float(x) if np.isfinite(x) else None for x in found)
-    return Scores(score=score, folds=by_fold, spread=spread, seconds=round(seconds, 2))
+    return Scores(
+        score=_finite(p.score(decided, p.scored)),
+        folds=[_finite(score) for score in folds],
+        spread=_finite(pd.Series(folds).std()),
+        seconds=seconds,
+    )
+
+
+def _finite(score: float) -> float | None:
+    return float(score) if np.isfinite(score) else None

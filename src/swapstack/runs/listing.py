@@ -87,10 +87,10 @@ def _facts(folder: Path, config: Path) -> dict[str, Any]:
 
 def _folds(folder: Path, summary: Summary) -> str:
     if summary.format == 1:  # which stored no hash of its folds
-        from swapstack.runs.finish import folds_hash, read_predictions
+        from swapstack.runs.finish import read_predictions
 
         with suppress(InputError):
-            return folds_hash(read_predictions(folder))
+            return read_predictions(folder).folds_hash()
     return summary.folds
 
 

@@ -22,18 +22,19 @@ from swapstack.config.load import (
 )
 from swapstack.config.settings import Config
 from swapstack.ensemble.predictions import Predictions
+from swapstack.ensemble.sources import gather
 from swapstack.errors import InputError
 from swapstack.learners import kinds
 from swapstack.progress import say
 from swapstack.runs import inputs, resources
 from swapstack.runs.code import digest, logic, package_zip
 from swapstack.runs.crossval import Plan, findings, with_stages
-from swapstack.runs.finish import finish, with_outside
+from swapstack.runs.finish import finish
 from swapstack.runs.folder import check_output, is_run, locked, replacing
 from swapstack.runs.jobs import Data, Job
 from swapstack.runs.store import Store
 from swapstack.runs.stored import Model
-from swapstack.runs.summary import announce, read_summary
+from swapstack.runs.summary import Training, announce, read_summary
 from swapstack.runs.workers import spread
 from swapstack.table.dataset import load_dataset
 from swapstack.table.submission import read_form
@@ -89,7 +90,7 @@ class Experiment:
         self.dataset = dataset = load_dataset(config, frames)
         task, sample = dataset.task, frames.get("sample_submission")
         self.form = read_form(config, task, dataset.test_ids, sample)
-        with_outside(config, self._predictions({}))  # only to check them before training
+        gather([Predictions.of(dataset)], config.blend)  # checks blend.outside before training
         self.data = Data(dataset.table, task, dataset.y, dataset.weight, dataset.folds)
         self.plan = Plan(self.data, config.seed, config.seeds, config.refit)
 
@@ -148,34 +149,15 @@ class Experiment:
             files.write(draft / "config.toml", tomlkit.dumps(settings))
             files.write(draft / "model.json", model.model_dump_json(indent=2))
             dataset.reader.save(draft)
-            finish(
-                draft,
-                self.folder.resolve().name,
-                config,
-                self._predictions(jobs),
-                self.form,
-                seconds=seconds,
-                device=self.device,
-                code={name: digest(logic(content)) for name, content in self.user_code.items()},
-                submit=submit,
-            )
+            code = {name: digest(logic(content)) for name, content in self.user_code.items()}
+            training = Training(demo=config.demo, seconds=seconds, device=self.device, code=code)
+            finish(draft, [self._predictions(jobs)], self.form, config.blend, training, submit)
 
     def _predictions(self, jobs: Mapping[str, list[Job]]) -> Predictions:
-        dataset, rows = self.dataset, slice(len(self.dataset.train_ids))  # without the extra rows
-        both = {name: self.plan.predictions(jobs[name], self.store) for name in jobs}
-        return Predictions(
-            task=dataset.task,
-            ids=dataset.train_ids,
-            labels=dataset.labels,
-            y=dataset.y[rows],
-            weight=None if dataset.weight is None else dataset.weight[rows],
-            fold=dataset.folds.fold[rows],
-            fold_names=dataset.folds.names,
-            in_time=dataset.folds.in_time,
-            test_ids=dataset.test_ids,
-            oof={name: oof[rows] for name, (oof, _) in both.items()},
-            test={name: test for name, (_, test) in both.items()},
-        )
+        oof, test = {}, {}
+        for name in jobs:
+            oof[name], test[name] = self.plan.predictions(jobs[name], self.store)
+        return Predictions.of(self.dataset, oof, test)
 
 
 @contextmanager

@@ -18,17 +18,22 @@ class Scores(BaseModel):
     seconds: float = 0.0
 
 
-class Summary(BaseModel):
-    format: Literal[1, 2] = 2
+class Training(BaseModel):
+    """What a summary says of how the predictions were made."""
+
     demo: bool = False
+    seconds: dict[str, float] = {}  # of every learner and stage
+    device: str | list[str] = ""
+    code: dict[str, str] = {}  # a hash of each of the user's files
+
+
+class Summary(Training):
+    format: Literal[1, 2] = 2
     metric: str
     higher_is_better: bool = True
     models: dict[str, Scores]  # the learners, then `blend`
     weights: dict[str, float] = {}  # in the blend that predicts the test rows
-    seconds: dict[str, float] = {}  # of every stage, also those without a score
-    device: str | list[str] = ""
     folds: str = ""  # a hash of which rows are scored together
-    code: dict[str, str] = {}  # a hash of each of the user's files
     submission_sha256: str | None = None  # of the submission that these scores belong to
 
     @model_validator(mode="after")

@@ -51,6 +51,11 @@ class Task(BaseModel):
         """The metric itself. For the user's own, this runs their file."""
         return _tried(self) if is_custom(self.metric) else get_metric(self.metric)
 
+    @property
+    def needs_decision(self) -> bool:
+        """Whether the metric scores the labels of a fitted `Decision`."""
+        return self.scorer.labels and not self.scorer.top_k
+
     def to_model(self, y: np.ndarray) -> np.ndarray:
         """Targets or predictions on the scale that is learnt and blended."""
         return np.sign(y) * np.log1p(np.abs(y)) if self._built_in.log else y
