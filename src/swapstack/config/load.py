@@ -185,7 +185,7 @@ def map_paths(layer: Layer, data: Callable[[str], str], code: Callable[[str], st
         if re.fullmatch(r"input|folds\.file|blend\.outside\..+\.(oof|test)", key):
             return data(value)
         file, _ = usercode.split(value)
-        if file and (key in ("features", "metric") or key.endswith(".kind")):
+        if file and (key in ("features", "metric", "folds.splitter") or key.endswith(".kind")):
             return code(file) + value.removeprefix(file)
         return value
 

@@ -24,11 +24,14 @@ class FoldSettings(Section):
     count: Annotated[int, Field(ge=2, le=100)] = 5
     by: str = ""
     file: str = ""
+    splitter: str = ""
     seed: Seed = 0
 
     @model_validator(mode="after")
     def _has_its_column(self) -> Self:
-        if (self.kind in ("group", "time")) != bool(self.by):
+        if self.file and self.splitter:
+            raise ValueError("folds.file and folds.splitter both give the folds: set one")
+        if (self.kind in ("group", "time")) != bool(self.by) and not self.splitter:
             raise ValueError("folds.by names the column for folds.kind 'group' or 'time': set both")
         return self
 

@@ -131,7 +131,7 @@ def _columns(
     assigned = assign_roles(train, test, config.columns, id_name)
     roles = {name: role for name, (role, _) in assigned.items()}
     found.column_notes = {name: note for name, (_, note) in assigned.items() if note}
-    if not any(f"folds.{key}" in found.chosen for key in ("kind", "by", "file")):
+    if not any(f"folds.{key}" in found.chosen for key in ("kind", "by", "file", "splitter")):
         kind, by, reason = find_split(train, test, roles, config.date_format)
         found.note("folds.kind", kind, reason)
         if by:

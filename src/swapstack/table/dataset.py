@@ -77,7 +77,13 @@ def load_dataset(config: Config, frames: Mapping[str, Any] = {}) -> Dataset:
     _choose_folds(train, test, original, config)
     features = [name for name, role in original.items() if role != "drop" and name != config.id]
     folds = make_folds(
-        config.folds, files[: len(labelled)], train_ids, y[:n], features, config.date_format
+        config.folds,
+        files[: len(labelled)],
+        train_ids,
+        y[:n],
+        features,
+        config.date_format,
+        known[0],
     )
 
     files[1 : len(labelled)] = [f.reindex(columns=train.columns) for f in files[1 : len(labelled)]]
@@ -194,7 +200,7 @@ def _take(frame: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
 def _choose_folds(
     train: pd.DataFrame, test: pd.DataFrame | None, roles: dict[str, Role], config: Config
 ) -> None:
-    if test is None or config.folds.by or config.folds.file:
+    if test is None or config.folds.by or config.folds.file or config.folds.splitter:
         return
     kind, by, reason = find_split(train, test, roles, config.date_format)
     settings = f'folds.kind = "{kind}" and folds.by = "{by}"'

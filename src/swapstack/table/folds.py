@@ -12,9 +12,8 @@ import pyarrow.compute as pc
 from swapstack.config.settings import FoldSettings
 from swapstack.errors import InputError
 from swapstack.progress import say
-from swapstack.table import dates, values
-from swapstack.table.ids import row_ids
-from swapstack.table.read import read, require
+from swapstack.table import dates, own_folds, values
+from swapstack.table.read import require
 
 INNER = 10
 WHOLE_ROW = "*"  # as folds.by: rows that agree in every feature make a group
@@ -26,10 +25,14 @@ class Folds:
 
     fold: np.ndarray  # the fold that scores the row, or -1 for none
     names: list[str]
-    in_time: bool
+    time: np.ndarray | None  # days for dates, and NaN if unknown; None unless folds are in time
     trains: np.ndarray  # (folds, rows) whether the fold may learn from the row
     group: np.ndarray  # rows of one group share an inner fold
     extra: np.ndarray  # whether the row is only there to be trained on
+
+    @property
+    def in_time(self) -> bool:
+        return self.time is not None
 
     def train_rows(self, k: int | None) -> np.ndarray:
         """The rows that fold `k` may learn from. With None, all of them."""
@@ -53,8 +56,12 @@ def make_folds(
     y: np.ndarray,
     features: Sequence[str],
     date_format: str = "",
+    labelled: np.ndarray | None = None,
 ) -> Folds:
-    """`frames` holds the training rows, then each extra file. `y` is `(training rows, targets)`."""
+    """`frames` holds the training rows, then each extra file. `y` is `(training rows, targets)`.
+
+    `labelled` says which rows of the training file these are, if some had no label.
+    """
     random, count, n = np.random.default_rng(settings.seed), settings.count, len(ids)
     rows, names = sum(map(len, frames)), [str(k) for k in range(count)]
     strata = np.unique(y, axis=0, return_inverse=True)[1].ravel() if y.shape[1] > 1 else y[:, 0]
@@ -70,8 +77,25 @@ def make_folds(
             keys = np.concatenate([values.keys(column) for column in by])
             group = np.where(keys == 0, rows + group, np.unique(keys, return_inverse=True)[1])
 
+    if settings.splitter:
+        labelled = np.ones(n, bool) if labelled is None else labelled
+        groups = group[:n] if settings.by else None
+        if settings.by in frames[0] and not frames[0][settings.by].hasnans:
+            groups = np.asarray(frames[0][settings.by])
+        fold, own, in_time = own_folds.from_splitter(
+            settings.splitter, frames[0], y, groups, labelled
+        )
+        if in_time and settings.kind != "time":  # the order of the folds, then of the rows
+            time = np.append(np.argsort(np.argsort(fold, kind="stable")), np.full(rows - n, np.nan))
+        fold, extra = np.append(fold, np.full(rows - n, -1)), np.arange(rows) >= n
+        trains = np.pad(own, [(0, 0), (0, rows - n)], constant_values=True)
+        _bar_copies(trains, fold, extra, frames, features)
+        for k, allowed in enumerate(trains):
+            allowed[extra] &= ~np.isin(group[extra], group[fold == k])
+        names = [str(k) for k in range(len(trains))]
+        return Folds(fold, names, time if in_time else None, trains, group, extra)
     if settings.file:
-        fold, names = _read_folds(Path(settings.file), ids)
+        fold, names = own_folds.from_file(Path(settings.file), ids)
     elif settings.kind == "time":
         # Equal shares of the rows, in order of time. The first is only trained on, as fold -1.
         earlier = pd.Series(time[:n]).rank(method="min").fillna(1) - 1
@@ -107,7 +131,7 @@ def make_folds(
                 allowed[extra] &= ~np.isin(group[extra], group[fold == k])
     if (trains & ~extra).sum(1).min() < 2:
         raise InputError("A fold has under 2 rows to train on. Choose other folds.")
-    return Folds(fold, names, settings.kind == "time", trains, group, extra)
+    return Folds(fold, names, time if settings.kind == "time" else None, trains, group, extra)
 
 
 def deal(
@@ -189,17 +213,3 @@ def _ranks(ids: pd.Index) -> np.ndarray:
     texts = pa.array(ids, pa.string())
     table = pa.table({"length": pc.utf8_length(texts), "text": texts})
     return np.argsort(pc.sort_indices(table, [(n, "ascending") for n in table.column_names]))
-
-
-def _read_folds(path: Path, ids: pd.Index) -> tuple[np.ndarray, list[str]]:
-    frame = read(path, text=[str(ids.name), "id"], names=["fold"])
-    rows = row_ids(frame, "id" if ids.name not in frame else str(ids.name)).get_indexer(ids)
-    if (rows < 0).any():
-        raise InputError(f"{path} lacks {(rows < 0).sum()} ids, such as {ids[rows < 0][0]!r}.")
-    column = require(frame, "fold", "It needs the columns id and fold.").iloc[rows]
-    scored = values.numbers_and_words(column)[0] != -1
-    if column.isna().any() or not 2 <= column[scored].nunique() <= 100:
-        raise InputError(f"{path} must put every row into one of 2 to 100 folds, or into fold -1.")
-    fold = np.full(len(ids), -1)
-    fold[scored], names = pd.factorize(np.asarray(column[scored]), sort=True)
-    return fold, values.levels(pd.Series(names))[1]
