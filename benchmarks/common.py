@@ -13,7 +13,8 @@ from typing import Any
 import psutil
 
 from swapstack.config.load import Options, load
-from swapstack.table.dataset import Dataset, load_dataset
+from swapstack.guess.complete import read_competition
+from swapstack.table.dataset import Dataset
 from swapstack.table.demo import write_demo
 
 RUNS = Path("runs/benchmarks")
@@ -45,7 +46,7 @@ def kept(name: str, measure: Callable[[], Any]) -> Any:
 
 
 def porto(folder: Path) -> Dataset:
-    return load_dataset(load(Options(input=folder)))
+    return read_competition(load(Options(input=folder)))[1]
 
 
 def demo(train_rows: int, test_rows: int = 1) -> Dataset:

@@ -13,8 +13,9 @@ import pandas as pd
 from common import RUNS, header, row, run, swapstack
 
 from swapstack.config.load import Options, load
+from swapstack.guess.complete import read_competition
 from swapstack.runs.finish import read_predictions
-from swapstack.table.dataset import Dataset, load_dataset
+from swapstack.table.dataset import Dataset
 from swapstack.task.gain import paired_gain
 
 INIT = {
@@ -48,7 +49,7 @@ def compare(folder: Path, peers: list[str]) -> None:
     swapstack("init", folder, "--competition", file, *INIT.get(name, []))
     # Only out-of-fold scores are needed, so the model of all rows is left out.
     run(name, "--competition", file, "--set", "refit=false")
-    dataset = load_dataset(load(Options(competition=file)))
+    _, dataset = read_competition(load(Options(competition=file)))
     task, y = dataset.task, dataset.y
     ours, cells = read_predictions(RUNS / name).oof["blend"], []
     for library in peers:

@@ -47,7 +47,7 @@ class Run:
     def predict(self, rows: Any, **settings: Any) -> pd.DataFrame:
         """Answers for a DataFrame or a file, in the submission's form."""
         from swapstack.runs.predict import predict
-        from swapstack.table.write import to_csv
+        from swapstack.table.submission import to_csv
 
         return _typed(to_csv(predict(self.folder, _rows(rows), _options(settings))))
 

@@ -9,6 +9,7 @@ from swapstack.stages import target_means
 from swapstack.stages.counts import TreeFeatures
 from swapstack.stages.labels import Labels
 from swapstack.stages.target_means import TargetMeans
+from swapstack.table.read import Sheet
 from swapstack.table.schema import Schema
 
 CELL = st.sampled_from([-1.0, -0.0, 0.0, 1.0, 2.0, 0.5, np.nan])
@@ -24,8 +25,9 @@ def without_blur():
 
 def as_table(cells):
     frame = pd.DataFrame(cells, columns=["a1", "a2", "a3", "b"])
-    roles = {"numeric": ["a1", "a2", "b"], "categorical": ["a3"]}
-    return frame, Schema.fit([frame], roles).table([frame])
+    roles = {"a1": "numeric", "a2": "numeric", "a3": "categorical", "b": "numeric"}
+    sheets = [Sheet("cells", frame)]
+    return frame, Schema.fit(sheets, roles).table(sheets)
 
 
 @given(ROWS)

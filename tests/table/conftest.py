@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from swapstack.config.load import Options, load
+from swapstack.guess.complete import read_competition
 from swapstack.guess.init import init
-from swapstack.table.dataset import load_dataset
 
 
 class Competition:
@@ -44,8 +44,8 @@ class Competition:
         """With the file that init wrote, or else with only the id and the target."""
         options = Options(set=list(settings))
         plain = None if Path("input/competition.toml").exists() else {"id": "id", "target": "y"}
-        self.config = load(options, plain)
-        return load_dataset(self.config, frames or {})
+        self.config, dataset = read_competition(load(options, plain), frames or {})
+        return dataset
 
     @staticmethod
     def cells(table):

@@ -5,8 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from swapstack.config.load import Options
 from swapstack.errors import InputError
-from swapstack.guess.init import infer_settings, init
+from swapstack.guess.init import init
+from swapstack.runs.inputs import prepare
 
 
 def test_each_kind_of_column_gets_its_treatment(made):
@@ -46,8 +48,9 @@ def test_each_kind_of_column_gets_its_treatment(made):
     assert cells["age"].isna().equals(made.rows["age"] == -999)
 
     frames = {"train": made.rows[:400], "test": made.rows[400:].drop(columns="y")}
-    layer = infer_settings(frames, {})
-    assert layer == {key: found[key] for key in layer} and "columns" in layer
+    config = prepare(Options(), frames)[0].model_dump()
+    for key in ("id", "target", "task", "metric", "missing", "columns"):
+        assert config[key] == found[key]
 
 
 @pytest.mark.parametrize(

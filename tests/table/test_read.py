@@ -131,8 +131,8 @@ def test_a_file_that_leaves_the_decimal_mark_open_takes_the_others():
     Path("a.csv").write_text("x;n\n0,5;9.645\n1,25;1.000\n")
     Path("b.csv").write_text("x;n\n0;1.319\n")
     Path("c.csv").write_text("x,n\n0.25,1.319\n")
-    frames = read_together({name: f"{name}.csv" for name in "bac"})
-    assert [frame["n"][0] for frame in frames] == [1319, 9645, 1.319]
+    sheets = read_together({name: f"{name}.csv" for name in "bac"})
+    assert [sheet.frame["n"][0] for sheet in sheets] == [1319, 9645, 1.319]
 
 
 def test_markers_by_column_leave_the_other_columns_alone():

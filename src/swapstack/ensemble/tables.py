@@ -13,10 +13,9 @@ from swapstack import files
 from swapstack.ensemble.predictions import Members, Predictions
 from swapstack.errors import InputError, suggest
 from swapstack.table.read import read
-from swapstack.table.sample import class_columns
 from swapstack.table.sources import reading
+from swapstack.table.submission import class_columns, to_csv
 from swapstack.table.values import numbers_and_words
-from swapstack.table.write import to_csv
 from swapstack.task.task import Task
 
 CHUNK_ROWS = 50_000

@@ -6,6 +6,8 @@ from typing import Any
 
 import tomlkit
 
+from swapstack.progress import say
+
 ROLES = {
     "numeric": "GaussRank for the networks, raw for the trees",
     "ordinal": "numbers with few values: each also gets an embedding",
@@ -33,6 +35,17 @@ class Findings:
 
     def line(self, key: str) -> str:
         return f"{key} = {_value(self.settings[key])}{_comment(self.reasons.get(key))}"
+
+    def tell(self) -> None:
+        """Say what a user should know of, where no file is written."""
+        for key, reason in self.reasons.items():
+            if reason.startswith("a guess") or (
+                key == "folds.kind" and "folds.by" in self.settings
+            ):
+                say(self.line(key))
+        for name, reason in self.column_notes.items():
+            if name in self.settings.get("columns.drop", []):
+                say(f"Column {name!r} is left out: {reason}.")
 
     def text(self) -> str:
         lines = ["# Inferred from the files. Any setting of docs/settings.md may be added."]

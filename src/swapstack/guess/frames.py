@@ -7,39 +7,42 @@ import pandas as pd
 
 from swapstack.config.settings import Role
 from swapstack.errors import InputError, suggest
-from swapstack.guess.roles import by_role, infer_role
+from swapstack.guess.roles import infer_role
 from swapstack.table import values
-from swapstack.table.read import read
+from swapstack.table.read import Sheet, read_together
 from swapstack.table.schema import Schema
+from swapstack.table.sources import reading
 from swapstack.table.table import Table
 
 
 def fit_schema(X: Any, categorical: Iterable[str | int] | None = ()) -> Schema:
     """Columns are named by `str(name)`, or by position. Those in `categorical` are levels."""
-    frame = _read(X)
+    sheet = _read(X)
+    frame = sheet.frame
     listed = [" ".join(str(name).split()) for name in (() if categorical is None else categorical)]
     for name in listed:
         if name not in frame:
             raise InputError(f"X has no column {name!r}.{suggest(name, frame.columns)}")
-    roles: dict[str, Role] = {
-        name: "categorical" if name in listed else infer_role(column)[0]
-        for name, column in frame.items()
-    }
+    roles: dict[str, Role] = {}
+    with reading(sheet.source):
+        for name, column in frame.items():
+            roles[name] = "categorical" if name in listed else infer_role(column)[0]
     if set(roles.values()) == {"drop"}:  # an estimator must fit even these
         for name, column in frame.items():
             roles[name] = "categorical" if values.words(column).any() else "numeric"
-    return Schema.fit([frame], by_role(roles))
+    return Schema.fit([sheet], roles)
 
 
 def to_table(schema: Schema, X: Any) -> Table:
     """Columns are matched by name, or by position where either side has no names."""
-    frame = _read(X, names=schema.header, usual_decimal=schema.decimal)
+    sheet = _read(X, names=schema.header, usual_decimal=schema.decimal)
+    frame = sheet.frame
     positions = [str(i) for i in range(len(schema.header))]
     if positions in (list(frame), schema.header) and frame.shape[1] == len(positions):
         frame.columns = schema.header
-    return schema.table([frame])
+    return schema.table([sheet])
 
 
-def _read(X: Any, **options: Any) -> pd.DataFrame:
+def _read(X: Any, **options: Any) -> Sheet:
     rows = X.reset_index(drop=True) if isinstance(X, pd.DataFrame) else X
-    return read(rows, "X", **options)
+    return read_together({"X": rows}, **options)[0]

@@ -10,11 +10,12 @@ from swapstack import files
 from swapstack.config.load import Layer, anchored, assignments, merge, read_toml, validate
 from swapstack.config.settings import Config
 from swapstack.errors import InputError
+from swapstack.guess.complete import complete
 from swapstack.guess.findings import Findings
 from swapstack.guess.infer import infer
 from swapstack.migrations.format1.settings import upgraded
 from swapstack.progress import say
-from swapstack.table.dataset import load_dataset
+from swapstack.table.dataset import read_rows
 from swapstack.table.sources import Source, locate, size, stem, tables
 from swapstack.task.metrics import check_metric
 
@@ -44,7 +45,7 @@ def init(
     found.settings = first | found.chosen | found.settings | {"input": place}
     config = validate(anchored(_nested(found.settings), path.parent))
     check_metric(config)
-    load_dataset(config)  # stops now at whatever would stop the run
+    complete(config, read_rows(config), found)  # and stop now at whatever would stop the run
 
     text = found.text()
     marks = [_mark(*item) for item in found.settings.items() if item[0] not in found.chosen]
@@ -53,15 +54,10 @@ def init(
 
 
 def infer_settings(frames: Mapping[str, Any], layer: Layer) -> Layer:
-    """What `init` would write for these frames or paths, if `layer` held the user's settings."""
+    """What `infer` finds in these frames or paths, if `layer` holds the user's settings."""
     found = Findings(_flat(layer))
     infer(found, frames, validate(layer))
-    for key, reason in found.reasons.items():
-        if reason.startswith("a guess") or (key == "folds.kind" and "folds.by" in found.settings):
-            say(found.line(key))
-    for name in found.settings.get("columns.drop", []):
-        if name in found.column_notes:
-            say(f"Column {name!r} is left out: {found.column_notes[name]}.")
+    found.tell()
     return _nested(found.settings)
 
 

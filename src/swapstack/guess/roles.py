@@ -1,20 +1,19 @@
 """Each column's role: as the competition file lists it, or else as its values suggest."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import get_args
 
 import numpy as np
 import pandas as pd
 
-from swapstack.config.load import matches
 from swapstack.config.settings import Role
 from swapstack.errors import InputError, suggest
-from swapstack.table import dates, derive, values
-from swapstack.table.cells import EXACT
+from swapstack.table import dates, values
+from swapstack.table.read import NESTED
+from swapstack.table.schema import UNSPACED, Listed, listed_role, number_role, separator
+from swapstack.table.sources import TableError
 
-Listed = Mapping[Role, Sequence[str]]
-MAX_ORDINAL_LEVELS = 32
 CODE_WORDS = {"id", "cat", "code", "type", "class", "category", "zip", "zipcode", "nbr", "key"}
 TIME_WORDS = {"time", "timestamp", "date", "year", "month", "week", "day", "hour", "period"}
 WITH_UNIT = r"\(?-?[$€£¥]? ?-?\d[\d.,]* ?([^\d\s]{0,8})"
@@ -46,21 +45,22 @@ def by_role(roles: Mapping[str, Role]) -> dict[Role, list[str]]:
     return {role: names for role, names in lists.items() if names}
 
 
-def listed_role(name: str, listed: Listed) -> Role | None:
-    """A role that names the column outranks one that matches it with `*`; there, `drop` wins.
+def made_role(column: pd.Series, listed: Listed, changed: bool) -> tuple[Role, str]:
+    """For a column of `add_features`. One that it `changed` keeps its role if that still suits."""
+    role, reason = infer_role(column, computed=True)
+    own = listed_role(str(column.name), listed)
+    if own in ("numeric", "ordinal"):
+        suits = not values.words(column).any()
+    elif own == "text":
+        suits = column.dtype.kind != "f"
+    else:
+        suits = own in ("categorical", "drop", role)
+    if own and (suits or not changed):
+        return own, "as listed in [columns]"
+    return role, reason
 
-    >>> listed_role("A_cat", {"categorical": ["*_cat"], "drop": ["a_*"]})
-    'drop'
-    """
-    roles = sorted(listed, key=lambda role: role != "drop")
-    for same in (str.__eq__, lambda a, b: a.casefold() == b.casefold(), matches):
-        for role in roles:
-            if any(same(name, entry) for entry in listed[role]):
-                return role
-    return None
 
-
-def check_listed(names: Iterable[str], listed: Listed, source: str) -> None:
+def check_listed(names: Iterable[str], listed: Listed) -> None:
     """Refuse a listed column that the table lacks, or one with two roles."""
     names, seen = list(names), dict[str, Role]()
     present = {name.casefold() for name in names}
@@ -69,20 +69,18 @@ def check_listed(names: Iterable[str], listed: Listed, source: str) -> None:
             if seen.setdefault(entry, role) != role:
                 raise InputError(f"{entry!r} is in columns.{seen[entry]} and columns.{role}.")
             if "*" not in entry and entry.casefold() not in present:
-                raise InputError(
-                    f"{source} has no column {entry!r}.{suggest(entry, names)} "
+                raise TableError(
+                    f"The table has no column {entry!r}.{suggest(entry, names)} "
                     f"Restore it, or take it out of columns.{role}."
                 )
 
 
 def infer_role(column: pd.Series, computed: bool = False) -> tuple[Role, str]:
     """A role and its reason. A `computed` column is not cut up, nor taken for a code or counter."""
-    if by_type := column.attrs.get("roles", {}).get(column.name):
-        return by_type, "holds lists, records or bytes" if by_type == "drop" else "by its type"
     present = column.dropna()
     distinct = present.nunique()
     if distinct + (0 < len(present) < len(column)) < 2:
-        return "drop", "constant"
+        return "drop", f"holds {NESTED}" if NESTED in present[:1].tolist() else "constant"
     if dates.looks_like_dates(present):
         return "date", ""
 
@@ -119,9 +117,11 @@ def _number_role(
     column: pd.Series, numbers: np.ndarray, distinct: int, computed: bool
 ) -> tuple[Role, str]:
     name = str(column.name)
-    if np.abs(numbers).max(initial=0) >= EXACT and column.dtype.kind != "f":
+    if np.abs(numbers).max(initial=0) >= values.EXACT and column.dtype.kind != "f":
         if distinct < 0.98 * column.count():
             return "categorical", "too many digits for a quantity"
+    elif column.dtype == "category" and not np.isin(numbers, (0, 1)).all():
+        return "categorical", "by its type"
     elif not computed and distinct > 2 and not (numbers % 1).any():
         if distinct == len(numbers) and _is_counter(name, np.sort(numbers)):
             return "drop", "unique to each row"
@@ -129,8 +129,7 @@ def _number_role(
             return "categorical", "whole numbers named like a code"
         if distinct >= 30 and _are_codes(numbers):
             return "categorical", "whole numbers that repeat like codes"
-    few = 2 < distinct <= min(MAX_ORDINAL_LEVELS, len(numbers) / 5)
-    return ("ordinal" if few else "numeric"), ""
+    return number_role(distinct, len(numbers)), ""
 
 
 def _is_counter(name: str, ordered: np.ndarray) -> bool:
@@ -172,7 +171,7 @@ def _text_role(
     texts = pd.Series(values.sample(present.unique(), 2000), dtype=object).astype(str)
     units = words.drop_duplicates().head(2000).astype(str).str.extract(f"^{WITH_UNIT}$")[0]
     if distinct > 12 and not computed and units.notna().mean() > 0.9 and units.nunique() <= 3:
-        raise InputError(
+        raise TableError(
             f"{values.where(present)} holds numbers with a unit or in mixed forms, such as "
             f"{words.iloc[0]!r}. Save them as plain numbers, or list the column in "
             "`columns.categorical`."
@@ -181,9 +180,9 @@ def _text_role(
         # The number in row_17 is a row counter, which would be a feature if the text were cut up.
         stems = texts.str.replace(r"\d+", "", n=1, regex=True)
         counter = distinct == len(present) and stems.nunique() == 1
-        if not (computed or counter) and derive.separator(texts):
+        if not (computed or counter) and separator(texts):
             return "parts", ""
-        unspaced = texts.str.count(f"[{derive.UNSPACED}]").mean() >= 6
+        unspaced = texts.str.count(f"[{UNSPACED}]").mean() >= 6
         if unspaced or texts.str.split().str.len().mean() >= 3:
             return "text", ""
     if distinct > max(50, 0.98 * len(present)):

@@ -9,9 +9,8 @@ from swapstack.config.settings import Config
 from swapstack.errors import InputError
 from swapstack.table.demo import ID_PREFIX
 from swapstack.table.read import read
-from swapstack.table.sample import id_column
 from swapstack.table.sources import reading
-from swapstack.table.submission import find_sample
+from swapstack.table.submission import find_sample, id_column
 from swapstack.task.metrics import get_metric
 
 DEMO = "comes from demo data, which is not for submitting. Run on the competition's files."

@@ -160,13 +160,13 @@ def _of_runs(runs: dict[str, Path], options: Options) -> tuple[Config, list[Pred
 
 def _of_competition(options: Options) -> tuple[Config, list[Predictions], Form]:
     """With no run among the sources, the targets and folds come from the competition's files."""
-    from swapstack.table.dataset import load_dataset
+    from swapstack.guess.complete import read_competition
 
     config = load(options)
     config.learners = []
     check_metric(config)
     say(f"No source is a run, so the targets and folds come from {config.input} (--input).")
-    dataset = load_dataset(config)
+    config, dataset = read_competition(config)
     return config, [Predictions.of(dataset)], read_form(config, dataset.task, dataset.test_ids)
 
 

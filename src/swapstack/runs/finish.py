@@ -23,8 +23,7 @@ from swapstack.errors import InputError, RunError
 from swapstack.migrations.format1.run import is_format1, task_and_form
 from swapstack.report.report import write_report
 from swapstack.runs.summary import Scores, Summary, Training
-from swapstack.table.submission import Form
-from swapstack.table.write import to_csv
+from swapstack.table.submission import Form, to_csv
 from swapstack.task.decision import Decision
 from swapstack.task.metrics import short_name
 from swapstack.task.task import Task

@@ -6,11 +6,26 @@ from typing import Any
 
 from swapstack.config.load import Options, competition_file, load, map_paths, merge, user_files
 from swapstack.config.settings import Config
+from swapstack.guess.complete import read_competition
 from swapstack.guess.init import infer_settings
 from swapstack.learners.kinds import resolved
 from swapstack.progress import say
+from swapstack.table.dataset import Dataset
 from swapstack.table.sources import locate
+from swapstack.table.submission import Form, read_form
 from swapstack.task.metrics import check_metric
+
+
+def prepare(options: Options, frames: Mapping[str, Any] = {}) -> tuple[Config, Dataset, Form]:
+    """All that a run starts from: the complete settings, the rows, and the submission's form."""
+    return read_inputs(settings(options, frames), frames)
+
+
+def read_inputs(config: Config, frames: Mapping[str, Any] = {}) -> tuple[Config, Dataset, Form]:
+    """The second half of `prepare`, for a caller that checks the settings before any reading."""
+    config, dataset = read_competition(config, frames)
+    form = read_form(config, dataset.task, dataset.test_ids, frames.get("sample_submission"))
+    return config, dataset, form
 
 
 def settings(options: Options, frames: Mapping[str, Any]) -> Config:

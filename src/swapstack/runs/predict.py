@@ -26,8 +26,8 @@ from swapstack.runs.finish import answer, read_stored_form
 from swapstack.runs.folder import WRITTEN, refuse_overwrite
 from swapstack.runs.store import Store
 from swapstack.runs.stored import Model
-from swapstack.table.dataset import Reader
-from swapstack.table.write import to_csv
+from swapstack.table.reader import Reader
+from swapstack.table.submission import to_csv
 
 # Later releases call `serve` in this one's stored copy, so its arguments must not change.
 SERVE = "import sys; from swapstack.runs.predict import serve; serve(sys.argv[1])"

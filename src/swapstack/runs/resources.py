@@ -10,8 +10,7 @@ from swapstack.learners.learner import Learner
 from swapstack.runs.cluster import Cluster
 from swapstack.runs.jobs import Data, Job
 from swapstack.runs.workers import Local, Worker
-from swapstack.table.dataset import find
-from swapstack.table.sources import size
+from swapstack.table.sources import find, size
 
 # Several one-thread processes beat one with many threads, until each copy of the table is large.
 # Below the lower limit, starting them takes longer than all but a network's training.
@@ -79,7 +78,7 @@ def check_demo(config: Config) -> None:
 
 def check_files(config: Config) -> None:
     """Before they are read, their size is all that is known, and a run seldom needs less."""
-    total = sum(size(find(config, name)) for name in (config.train, config.test) if name)
+    total = sum(size(find(config.input, name)) for name in (config.train, config.test) if name)
     require_memory(total, config, "That is only to read the files: take fewer rows or columns.")
 
 

@@ -36,9 +36,7 @@ from swapstack.runs.store import Store
 from swapstack.runs.stored import Model
 from swapstack.runs.summary import Training, announce, read_summary
 from swapstack.runs.workers import spread
-from swapstack.table.dataset import load_dataset
-from swapstack.table.submission import read_form
-from swapstack.table.write import to_csv
+from swapstack.table.submission import to_csv
 
 Frames = Mapping[str, Any]  # DataFrames or paths from Python, in place of the competition's files
 
@@ -87,9 +85,8 @@ class Experiment:
         # The code is taken now, since it may be edited while we train.
         self.package, self.user_code = package_zip(), usercode.bundle(user_files(config))
 
-        self.dataset = dataset = load_dataset(config, frames)
-        task, sample = dataset.task, frames.get("sample_submission")
-        self.form = read_form(config, task, dataset.test_ids, sample)
+        config, dataset, self.form = inputs.read_inputs(config, frames)
+        self.config, self.dataset, task = config, dataset, dataset.task
         gather([Predictions.of(dataset)], config.blend)  # checks blend.outside before training
         self.data = Data(dataset.table, task, dataset.y, dataset.weight, dataset.folds)
         self.plan = Plan(self.data, config.seed, config.seeds, config.refit)
@@ -178,7 +175,7 @@ def opened(options: Options, frames: Frames = {}, also: str = "") -> Iterator[Ex
         experiment = Experiment(config, frames, folder, submission)
         stack.enter_context(locked(folder))  # not sooner, so that bad input leaves no folder behind
         if not is_run(folder):
-            files.write(folder / "config.toml", to_toml(config))
+            files.write(folder / "config.toml", to_toml(experiment.config))
         say(experiment.describe())
         yield experiment
 

@@ -11,13 +11,14 @@ import pandas as pd
 from swapstack import progress
 from swapstack.config.settings import Config
 from swapstack.errors import InputError
-from swapstack.guess.roles import check_listed
+from swapstack.guess.complete import read_competition
+from swapstack.guess.roles import assign_roles, check_listed
 from swapstack.table import values
-from swapstack.table.dataset import MIN_ROWS, find, load_dataset
+from swapstack.table.dataset import MIN_ROWS
 from swapstack.table.ids import row_ids
-from swapstack.table.read import read, require
-from swapstack.table.schema import Schema
-from swapstack.table.sources import Source
+from swapstack.table.read import Sheet, read, require
+from swapstack.table.schema import Listed, Schema
+from swapstack.table.sources import Source, TableError, find, reading
 from swapstack.table.table import Table
 from swapstack.table.target import fit_target
 
@@ -53,15 +54,16 @@ class Samples:
 
 def from_competition(config: Config) -> Samples:
     """The training rows, with the roles that `swapstack run` gives their columns."""
-    dataset = load_dataset(config.model_copy(update={"test": "", "extra": []}))
+    _, dataset = read_competition(config.model_copy(update={"test": "", "extra": []}))
     cells, kinds = _variables(dataset.table)
     targets = zip(dataset.task.targets, dataset.y.T, strict=True)
     outcomes = {target.name: Outcome(y, target.classes) for target, y in targets}
     groups = np.arange(len(cells))
     if config.folds.kind == "group":
-        frame = _read(find(config, config.train), config, [config.id], [config.folds.by])
-        labelled = row_ids(frame, config.id).get_indexer(dataset.train_ids)
-        groups = _groups(frame.iloc[labelled], config.folds.by)
+        source = find(config.input, config.train)
+        frame = _read(source, config, [config.id], [config.folds.by])
+        with reading(source):
+            groups = _groups(frame[dataset.labelled], config.folds.by)
     return Samples(cells[:, :, None], kinds, outcomes, groups)
 
 
@@ -82,35 +84,41 @@ def from_series(
     if id_name == time:
         raise InputError(f"--id and --time both name {time!r}. Each needs a column of its own.")
     frames = [_read(path, config, [id_name], header) for path in series]
-    ids, rows, steps = _positions(frames, id_name, time)
+    ids, rows, steps = _positions(series, frames, id_name, time)
 
     by_id = _read(outcomes, config, [id_name], [*targets, *static, config.folds.by])
-    require(by_id, id_name, f"Both files need the id: name it with --id, not {id_name!r}.")
-    found = row_ids(by_id, id_name).get_indexer(ids)
+    with reading(outcomes):
+        require(by_id, id_name, f"Both files need the id: name it with --id, not {id_name!r}.")
+        found = row_ids(by_id, id_name).get_indexer(ids)
+        for name in [*targets, *static]:
+            require(by_id, name, "Correct --target or --static.")
     if (found < 0).any():
         raise InputError(
             f"{outcomes} lacks {(found < 0).sum()} values of {id_name!r}, such as "
             f"{ids[found < 0][0]!r}. Add a row for each; an outcome may be left empty."
         )
-    check_listed([*header, *by_id], config.columns, str(series[0]))
+    with reading(series[0]):
+        check_listed([*header, *by_id], config.columns)
     for name in [*targets, *static]:
-        require(by_id, name, "Correct --target or --static.")
         if name in header or (name in targets and name in static):
             raise InputError(f"Column {name!r} of {outcomes} is an input already. Use it once.")
 
     # As one table, since a variable may be empty in the first file.
     long = pd.concat(frames, ignore_index=True).drop(columns=[id_name, time])
-    long.attrs["source"] = " followed by ".join(map(str, series))
-    flat, kinds = _fit(long, config)
+    source = " followed by ".join(map(str, series))
+    flat, kinds = _fit(Sheet(source, long), config.columns, config.date_format)
     cells = np.full((len(ids), len(kinds), steps.max() + 1), np.nan, np.float32)
     cells[rows, :, steps] = flat
     if static:
-        flat, more = _fit(by_id[list(static)], config)
+        flat, more = _fit(
+            Sheet(str(outcomes), by_id[list(static)]), config.columns, config.date_format
+        )
         cells = np.hstack([cells, flat[found, :, None].repeat(cells.shape[2], axis=2)])
         kinds |= more
     grouped = config.folds.kind == "group"
-    groups = _groups(by_id, config.folds.by)[found] if grouped else np.arange(len(ids))
-    return Samples(cells, kinds, {t: _outcome(by_id[t], found) for t in targets}, groups)
+    with reading(outcomes):
+        groups = _groups(by_id, config.folds.by)[found] if grouped else np.arange(len(ids))
+        return Samples(cells, kinds, {t: _outcome(by_id[t], found) for t in targets}, groups)
 
 
 def _read(
@@ -120,16 +128,16 @@ def _read(
 
 
 def _positions(
-    frames: list[pd.DataFrame], id_name: str, time: str
+    series: Sequence[Path], frames: list[pd.DataFrame], id_name: str, time: str
 ) -> tuple[pd.Index, np.ndarray, np.ndarray]:
     """The ids in order, and for each row of the frames the numbers of its id and of its step."""
     keys = []
-    for frame in frames:
-        source = frame.attrs["source"]
+    for source, frame in zip(series, frames, strict=True):
         if odd := set(frame) ^ set(frames[0]):
             raise InputError(f"{source} differs from the first series in the column {min(odd)!r}.")
-        ids = require(frame, id_name, "Correct --id.")
-        steps = values.numbers_and_words(require(frame, time, "Correct --time."))[0]
+        with reading(source):
+            ids = require(frame, id_name, "Correct --id.")
+            steps = values.numbers_and_words(require(frame, time, "Correct --time."))[0]
         if (bad := ids.isna().to_numpy() | ~np.isfinite(steps) | (steps != steps.round())).any():
             raise InputError(
                 f"Row {bad.argmax() + 1} of {source} needs an id in {id_name!r} and a whole number "
@@ -154,11 +162,14 @@ def _positions(
     return unique, rows, steps.astype(int)
 
 
-def _fit(frame: pd.DataFrame, config: Config) -> tuple[np.ndarray, dict[str, str]]:
-    schema = Schema.fit([frame], config.columns, config.date_format)
-    if unused := [name for name in frame if name not in schema.roles]:
+def _fit(sheet: Sheet, listed: Listed, date_format: str) -> tuple[np.ndarray, dict[str, str]]:
+    with reading(sheet.source):
+        roles = {name: role for name, (role, _) in assign_roles(sheet.frame, None, listed).items()}
+    schema = Schema.fit([sheet], roles, date_format)
+    unused = [name for name in sheet.frame if name not in schema.roles]
+    if unused:
         progress.say(f"Left out as constant, unique to each row or dropped: {', '.join(unused)}.")
-    return _variables(schema.table([frame]))
+    return _variables(schema.table([sheet]))
 
 
 def _variables(table: Table) -> tuple[np.ndarray, dict[str, str]]:
@@ -176,14 +187,14 @@ def _outcome(column: pd.Series, rows: np.ndarray) -> Outcome:
     """Two values are classes, as are words. Other numbers are a quantity."""
     numbers, words = values.numbers_and_words(column)
     if 0 < words.sum() < np.isfinite(numbers).sum():
-        raise InputError(
+        raise TableError(
             f"{values.where(column)} holds numbers, but row {words.argmax() + 1} has "
             f"{column.iloc[words.argmax()]!r}. Correct it, or leave the cell empty."
         )
     known = (words | np.isfinite(numbers))[rows]
     labels = column.iloc[rows[known]]
     if labels.nunique() < 2:
-        raise InputError(f"{values.where(column)} has under two values. Choose another --target.")
+        raise TableError(f"{values.where(column)} has under two values. Choose another --target.")
     y, classes = numbers[rows], []
     if words.any() or labels.nunique() == 2:
         target, [y[known]] = fit_target([labels], "multiclass")
@@ -194,5 +205,5 @@ def _outcome(column: pd.Series, rows: np.ndarray) -> Outcome:
 def _groups(frame: pd.DataFrame, name: str) -> np.ndarray:
     column = require(frame, name, "Correct the setting folds.by.")
     if column.isna().any():
-        raise InputError(f"{values.where(column)} has an empty cell. Give every row a group.")
+        raise TableError(f"{values.where(column)} has an empty cell. Give every row a group.")
     return pd.factorize(column, sort=True)[0]

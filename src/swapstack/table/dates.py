@@ -9,7 +9,7 @@ import pandas as pd
 
 from swapstack.errors import InputError
 from swapstack.table import values
-from swapstack.table.cells import NO_NUMBER
+from swapstack.table.sources import TableError
 
 YEAR = r"(?:19|20)\d\d"
 MONTH = "(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|"
@@ -68,7 +68,7 @@ def fit_format(columns: Sequence[pd.Series], date_format: str = "") -> str:
     usual = min((years[form] for form in years if not form.startswith("%y")), default=np.inf)
     best = [form for form in years if not form.startswith("%y") or years[form] < usual]
     if len(best) > 1 and re.match(r"\d\d?[-/.]\d", written.iloc[0]):
-        raise InputError(
+        raise TableError(
             f"{values.where(columns[0])}: is {written.iloc[0]!r} day first or month first? "
             f"Set date_format to one of {best}."
         )
@@ -81,9 +81,10 @@ def parse(column: pd.Series, form: str) -> pd.Series:
     when = _parse(texts, form)
     if not form.startswith("%Y"):  # another column's date_format does not bar 2024-01-31
         when = when.fillna(_parse(texts[when.isna() & texts.str.match(r"\d{4}-")], ISO))
-    blank = texts.str.lower().isin(NO_NUMBER) | texts.str.startswith("0000-00-00")
-    if len(unread := texts[when.isna() & ~blank]):
-        raise InputError(
+    blank = texts.str.lower().isin(values.NO_NUMBER) | texts.str.startswith("0000-00-00")
+    unread = texts[when.isna() & ~blank]
+    if len(unread):
+        raise TableError(
             f"{values.where(column)} holds dates like {form}, but also {unread.iloc[0]!r}. "
             "Correct it, add it to the setting `missing`, or set `date_format`."
         )
@@ -109,7 +110,8 @@ def _parse(texts: pd.Series, form: str) -> pd.Series:
     """Read each whole text by the format, or else its day by the format and its clock freely."""
     texts, form = _without_zone(texts), re.sub(r" ?(%[zZ]|Z$|UTC$)", "", form)
     when = _read(texts, form)
-    if len(rest := texts[when.isna()]):
+    rest = texts[when.isna()]
+    if len(rest):
         day = _read(_day(rest), re.sub("[T ,]+%[HI].*", "", form)).dropna()
         index, clocks = pd.factorize(rest[day.index].str.extract(CLOCK)[0].fillna("0:00"))
         since = _read("2000-01-01 " + pd.Series(clocks), "mixed") - pd.Timestamp("2000-01-01")

@@ -13,7 +13,7 @@ from scipy.optimize import brentq
 from scipy.special import expit, ndtr
 
 from swapstack import files
-from swapstack.table.write import to_csv
+from swapstack.table.submission import to_csv
 
 BASE_RATE = 0.0364
 ID_PREFIX = "demo-"  # marks every row that comes from here, in every file

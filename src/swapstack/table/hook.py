@@ -1,90 +1,59 @@
 """The user's `add_features(frame)`, which sees all the rows at once and never the target."""
 
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from swapstack import usercode
-from swapstack.config.settings import Config, Role
 from swapstack.errors import InputError
-from swapstack.guess.roles import infer_role, listed_role
-from swapstack.progress import say
 from swapstack.table import dates, values
-from swapstack.table.cells import EXACT
-from swapstack.table.read import read
+from swapstack.table.read import Sheet, read, require
+from swapstack.table.schema import Listed, listed_role
+from swapstack.table.sources import reading
 
 NUMBER, BOOLEAN, TEXT = "number", "boolean", "text"  # any other type is a date's format
 
 
 def column_types(
-    frames: Sequence[pd.DataFrame], names: Sequence[str], config: Config
+    sheets: Sequence[Sheet], names: Sequence[str], listed: Listed, date_format: str
 ) -> dict[str, str]:
-    """The one type that each of these columns has in all the frames."""
+    """The one type that each of these columns has in all the sheets."""
     types = {}
     for name in names:
-        columns = [frame[name] for frame in frames if name in frame]
-        role = listed_role(name, config.columns)
+        columns = [sheet.frame[name] for sheet in sheets if name in sheet.frame]
+        role = listed_role(name, listed)
         written = [column for column in columns if column.dtype.kind != "f"]
         if role == "date" or (not role and dates.looks_like_dates(columns[0])):
-            types[name] = dates.fit_format(columns, config.date_format)
-        elif name == config.id or any({*values.levels(c)[1]} - {"True", "False"} for c in written):
+            with reading(sheets[0].source):
+                types[name] = dates.fit_format(columns, date_format)
+        elif not all(map(_is_numbers, written)):
             types[name] = TEXT
+        elif written and all({*values.levels(c)[1]} <= {"True", "False"} for c in written):
+            types[name] = BOOLEAN
         else:
-            types[name] = BOOLEAN if written else NUMBER
+            types[name] = NUMBER
     return types
 
 
-def real_types(frames: Sequence[pd.DataFrame], types: Mapping[str, str]) -> pd.DataFrame:
-    """The rows of all the frames, with numbers, booleans, dates and text as pandas holds them."""
-
-    def convert(frame: pd.DataFrame, name: str) -> pd.Series:
-        column = frame.get(name, pd.Series(np.nan, frame.index))
-        if types[name] in (NUMBER, BOOLEAN):
-            dtype = float if types[name] == NUMBER else "boolean"
-            return pd.Series(values.numbers(column), dtype=dtype)
-        if types[name] != TEXT:
-            return dates.parse(column, types[name])
-        index, texts = values.spellings(column)
-        return pd.Series(np.array([*texts.to_pylist(), np.nan], object)[index], dtype=object)
-
-    columns = {n: pd.concat([convert(f, n) for f in frames], ignore_index=True) for n in types}
+def real_types(sheets: Sequence[Sheet], types: Mapping[str, str]) -> pd.DataFrame:
+    """The rows of all the sheets, with numbers, booleans, dates and text as pandas holds them."""
+    columns = {}
+    for name, kind in types.items():
+        parts = []
+        for sheet in sheets:
+            column = sheet.frame.get(name, pd.Series(np.nan, sheet.frame.index))
+            with reading(sheet.source):
+                parts.append(_convert(column, kind))
+        columns[name] = pd.concat(parts, ignore_index=True)
     return pd.DataFrame(columns, copy=False)
 
 
-def apply(
-    files: list[pd.DataFrame], rows: pd.DataFrame, config: Config
-) -> tuple[list[pd.DataFrame], dict[str, Role]]:
-    """The files as `add_features(rows)` leaves them, and the roles of new and changed columns."""
-    result, names = add_features(rows, config.features)
-    roles: dict[str, Role] = {}
-    removed = [name for name in rows if name not in result]
-    if config.folds.by in removed:  # the folds still need it
-        removed.remove(config.folds.by)
-        roles[config.folds.by] = "drop"
-    spans = pairwise(np.cumsum([0, *map(len, files)]))
-    files = [frame.drop(columns=removed, errors="ignore") for frame in files]
-    files = [
-        with_columns(frame, result[names][start:end], config.features)
-        for frame, (start, end) in zip(files, spans, strict=True)
-    ]
-    for name in names:
-        role, reason = infer_role(files[0][name], computed=True)
-        listed = listed_role(name, config.columns)
-        if listed and (name not in rows or _still_suits(listed, files[0][name], role)):
-            role, reason = listed, "as listed in [columns]"
-        roles[name] = role
-        change = "changes" if name in rows else "adds"
-        say(f"add_features {change} {name!r}: {role}" + (f" ({reason})" if reason else ""))
-    for name in removed:
-        say(f"add_features removes {name!r}")
-    return files, roles
-
-
-def add_features(rows: pd.DataFrame, file: str) -> tuple[pd.DataFrame, list[str]]:
+def add_features(rows: pd.DataFrame, reference: str) -> tuple[pd.DataFrame, list[str]]:
     """What the user's function returns, and the names of the columns that it added or changed."""
-    function = usercode.load(f"{usercode.split(file)[0] or file}:add_features")
+    file, name = usercode.split(reference)
+    function = usercode.load(f"{file or reference}:{name or 'add_features'}")
     rows = rows.astype({name: _narrowest(column) for name, column in rows.items()})
     with usercode.running(file):
         result = function(rows.copy())
@@ -101,30 +70,59 @@ def add_features(rows: pd.DataFrame, file: str) -> tuple[pd.DataFrame, list[str]
     return result, names
 
 
-def with_columns(frame: pd.DataFrame, made: pd.DataFrame, file: str) -> pd.DataFrame:
-    """The frame with the columns `made` for its rows, read like those of any other frame."""
+def for_new_rows(
+    sheet: Sheet, stored: pd.DataFrame, test_rows: int, types: Mapping[str, str], reference: str
+) -> pd.DataFrame:
+    """What the function makes of new rows, when it gets them after a run's `stored` rows.
+
+    The last `test_rows` of those are the test file's. A new row that is one of them keeps its
+    place, so that counts and ranks come out as they did in the run.
+    """
+    with reading(sheet.source):
+        for name in types:
+            require(sheet.frame, name, f"Restore it: add_features in {reference} may use it.")
+    texts = [name for name in types if types[name] == TEXT]
+    stored = stored.astype(dict.fromkeys(texts, object))
+    both = pd.concat([stored, real_types([sheet], types)], ignore_index=True)
+    both = both.fillna(dict.fromkeys(texts, np.nan))  # Parquet gives None for a missing text
+    end = len(stored)
+    start = end - test_rows
+    twin = _identities(both[start:end]).get_indexer(_identities(both[end:]))
+    is_new = twin < 0
+    place = np.where(is_new, end + np.cumsum(is_new) - 1, start + twin)
+    both = both[np.append(np.ones(end, bool), is_new)].reset_index(drop=True)
+    return add_features(both, reference)[0].iloc[place]
+
+
+def with_columns(sheet: Sheet, made: pd.DataFrame) -> Sheet:
+    """The sheet with the columns `made` for its rows, read like those of any other frame."""
     if made.columns.empty:
-        return frame
-    new = read(made.reset_index(drop=True), file, decimal=".")
-    joined = pd.concat([frame.drop(columns=list(new), errors="ignore"), new], axis=1)
-    joined.attrs = frame.attrs | {"roles": frame.attrs["roles"] | new.attrs["roles"]}
-    return joined
+        return sheet
+    new = read(made.reset_index(drop=True), "what add_features returns", decimal=".")
+    kept = sheet.frame.drop(columns=list(new), errors="ignore")
+    return replace(sheet, frame=pd.concat([kept, new], axis=1))
 
 
-def _still_suits(listed: Role, changed: pd.Series, inferred: Role) -> bool:
-    """Whether the role that `init` gave a column suits what the function has made of it."""
-    if listed in ("numeric", "ordinal"):
-        return not values.words(changed).any()
-    if listed == "text":
-        return bool(changed.dtype.kind != "f")
-    return listed in ("categorical", "drop", inferred)
+def _is_numbers(column: pd.Series) -> bool:
+    """Whether floats can stand for these texts, as they can for most ids."""
+    numbers, words = values.numbers_and_words(column)
+    return not (words | (np.abs(numbers) >= values.EXACT)).any()
+
+
+def _convert(column: pd.Series, kind: str) -> pd.Series:
+    if kind in (NUMBER, BOOLEAN):
+        return pd.Series(values.numbers(column), dtype=float if kind == NUMBER else "boolean")
+    if kind != TEXT:
+        return dates.parse(column, kind)
+    index, texts = values.spellings(column)
+    return pd.Series(np.array([*texts.to_pylist(), np.nan], object)[index], dtype=object)
 
 
 def _narrowest(column: pd.Series) -> object:
     """Plain booleans and integers where no cell is missing, as `pd.read_csv` gives."""
     if column.dtype == "boolean" and not column.hasnans:
         return bool
-    if column.dtype.kind == "f" and (column.abs() < EXACT).all() and not (column % 1).any():
+    if column.dtype.kind == "f" and (column.abs() < values.EXACT).all() and not (column % 1).any():
         return np.int64
     return column.dtype
 
@@ -135,3 +133,9 @@ def _shuffled(before: pd.Series, after: pd.Series) -> bool:
         return False
     old, new = (pd.util.hash_pandas_object(c, index=False).to_numpy() for c in (before, after))
     return np.array_equal(np.sort(old), np.sort(new)) and not np.array_equal(old, new)
+
+
+def _identities(rows: pd.DataFrame) -> pd.MultiIndex:
+    """Each row's hash, and how many equal rows come before it."""
+    keys = pd.util.hash_pandas_object(rows, index=False)
+    return pd.MultiIndex.from_arrays([keys, keys.groupby(keys).cumcount()])

@@ -5,9 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 
-from swapstack.errors import InputError
 from swapstack.table import values
 from swapstack.table.read import require
+from swapstack.table.sources import TableError
 
 TOTAL = r"(?i)(grand |sub)?totals?:?|sum|average|mean"
 
@@ -31,8 +31,8 @@ def refuse_totals(frame: pd.DataFrame, id_name: str) -> None:
     named = re.fullmatch(TOTAL, str(label.iloc[-1])) and (label == label.iloc[-1]).sum() == 1
     filled = [c for _, c in frame.items() if c.dtype.kind == "f" and pd.notna(c.iloc[-1])]
     if named or sum(_ends_with_sum(column.to_numpy()) for column in filled) > len(filled) / 2:
-        raise InputError(
-            f"The last row of {frame.attrs['source']} (row {len(frame):,}, {label.iloc[-1]!r}) "
+        raise TableError(
+            f"The last row of the table (row {len(frame):,}, {label.iloc[-1]!r}) "
             "is a total of the rows above it. Remove it."
         )
 

@@ -11,15 +11,18 @@ from swapstack.errors import InputError
 from swapstack.table import values
 from swapstack.table.ids import row_ids
 from swapstack.table.read import read, require
+from swapstack.table.sources import reading
 
 
 def from_file(path: Path, ids: pd.Index) -> tuple[np.ndarray, list[str]]:
     """Each row's fold, or -1; and the names of the folds."""
     frame = read(path, text=[str(ids.name), "id"], names=["fold"])
-    rows = row_ids(frame, "id" if ids.name not in frame else str(ids.name)).get_indexer(ids)
+    with reading(path):
+        rows = row_ids(frame, "id" if ids.name not in frame else str(ids.name)).get_indexer(ids)
+        require(frame, "fold", "It needs the columns id and fold.")
     if (rows < 0).any():
         raise InputError(f"{path} lacks {(rows < 0).sum()} ids, such as {ids[rows < 0][0]!r}.")
-    column = require(frame, "fold", "It needs the columns id and fold.").iloc[rows]
+    column = frame["fold"].iloc[rows]
     scored = values.numbers_and_words(column)[0] != -1
     if column.isna().any() or not 2 <= column[scored].nunique() <= 100:
         raise InputError(f"{path} must put every row into one of 2 to 100 folds, or into fold -1.")

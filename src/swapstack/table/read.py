@@ -1,32 +1,46 @@
-"""The one reader of users' tables: CSV, gzip, zip, Parquet and frames, as people save them."""
+"""The one reader of tables: CSV, gzip, zip, Parquet and frames, as people save them."""
 
+import csv
+import gzip
 import os
 import re
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
 from swapstack.config.load import matches
 from swapstack.errors import InputError, suggest
-from swapstack.table.arrow import plain, to_arrow
-from swapstack.table.cells import decimal_mark, typed
-from swapstack.table.load import load
-from swapstack.table.sources import reading
+from swapstack.table import values
+from swapstack.table.sources import Source, TableError, reading, tables
 
 Missing = Sequence[str] | Mapping[str, Sequence[str]]  # markers for all columns, or by column
+Columns = dict[str, pa.ChunkedArray]
+NESTED = "lists, records or bytes"  # stands in every cell of a column of such things
+
+
+@dataclass
+class Sheet:
+    """A file or frame as read: a column of numbers is floats, and any other is categories."""
+
+    source: str  # what messages call it
+    frame: pd.DataFrame
+    decimal: str = "."
 
 
 def read(rows: Any, label: str = "the frame", **options: Any) -> pd.DataFrame:
     """One file or frame. The options are those of `read_together`."""
-    return read_together({label: rows}, **options)[0]
+    return read_together({label: rows}, **options)[0].frame
 
 
 def read_together(
@@ -40,40 +54,41 @@ def read_together(
     decimal: str = "",
     usual_decimal: str = "",
     skip: Callable[[str], bool] = lambda name: False,
-) -> list[pd.DataFrame]:
-    """Tables whose columns are floats where all their cells are numbers, and else categories.
+) -> list[Sheet]:
+    """`sources` holds paths or frames, and its keys name the frames in messages.
 
-    `sources` holds paths or frames, and its keys name the frames in messages. Columns in `text`,
-    or `all_text`, stay as written. A header takes the spelling of `text`, `names` or the first
-    table, whatever its letter case. If no column is called `index`, an unnamed first one is.
-    A table whose own numbers leave the decimal mark open takes that of the others, or else
-    `usual_decimal`. Columns for which `skip` is true are left out.
+    Columns in `text`, or `all_text`, stay as written. A header takes the spelling of `text`,
+    `names` or the first table, whatever its letter case. If no column is called `index`, an
+    unnamed first one is. A table whose own numbers leave the decimal mark open takes
+    `usual_decimal`, or else that of the others. Columns for which `skip` is true are left out.
     """
-    loaded, known = [], [*text, *names]
-    for label, rows in sources.items():
-        columns, attrs = _columns(rows, label, known, index)
+    labels = [str(rows) if is_path(rows) else label for label, rows in sources.items()]
+    known = [*text, *names]
+    loaded = []
+    for label, rows in zip(labels, sources.values(), strict=True):
+        with reading(label):
+            columns = _named(to_arrow(rows, label), known, index)
         known += list(columns)
-        loaded.append(({n: c for n, c in columns.items() if n in text or not skip(n)}, attrs))
+        loaded.append({name: columns[name] for name in columns if name in text or not skip(name)})
         del columns
 
-    marks = [("", "") if decimal or all_text else decimal_mark(table) for table, _ in loaded]
-    shared = decimal or usual_decimal or next((mark for mark, _ in marks if mark), "")
-    frames = []
-    for (columns, attrs), (mark, unclear) in zip(loaded, marks, strict=True):
-        if unclear and not (mark or shared):
-            raise InputError(
-                f"{attrs['source']}: the comma of {unclear} may mark decimals or thousands. "
-                'Set decimal = "," or decimal = "." to say which is the decimal mark.'
-            )
-        attrs["decimal"] = mark or shared or "."
-        cells = {}
-        for name in list(columns):  # one at a time, so that the text is freed as the numbers grow
-            as_written, absent = all_text or name in text, markers(missing, name)
-            cells[name] = typed(columns.pop(name), as_written, absent, attrs["decimal"])
-        frames.append(pd.DataFrame(cells, copy=False))
-        frames[-1].attrs = attrs
+    marks = [decimal or ("." if all_text else values.decimal_mark(table)) for table in loaded]
+    shared = usual_decimal or next((mark for mark in marks if mark), "")
+    sheets = []
+    for label, columns, mark in zip(labels, loaded, marks, strict=True):
+        with reading(label):
+            if not (mark or shared):
+                values.refuse_bare_commas(columns)
+            mark = mark or shared or "."
+            cells = {}
+            for name in list(columns):  # one at a time, to free the text as the numbers grow
+                if all_text or name in text:
+                    cells[name] = values.as_written(columns.pop(name))
+                else:
+                    cells[name] = values.typed(columns.pop(name), markers(missing, name), mark)
+        sheets.append(Sheet(label, pd.DataFrame(cells, copy=False), mark))
         pa.default_memory_pool().release_unused()
-    return frames
+    return sheets
 
 
 def markers(missing: Missing, name: str) -> list[str]:
@@ -83,53 +98,170 @@ def markers(missing: Missing, name: str) -> list[str]:
     return [text for pattern in missing if matches(name, pattern) for text in missing[pattern]]
 
 
+def require(frame: pd.DataFrame, name: str, cure: str) -> pd.Series:
+    """The column of that name, or a message that says how to supply it."""
+    if name not in frame:
+        raise TableError(f"The table has no column {name!r}.{suggest(name, frame.columns)} {cure}")
+    return frame[name]
+
+
 def is_path(rows: Any) -> bool:
     return isinstance(rows, str | os.PathLike | zipfile.Path)
 
 
-def require(frame: pd.DataFrame, name: str, cure: str) -> pd.Series:
-    """The column of that name, or a message that says which file lacks it."""
-    if name not in frame:
-        where = frame.attrs.get("source", "The table")
-        raise InputError(f"{where} has no column {name!r}.{suggest(name, frame.columns)} {cure}")
-    return frame[name]
-
-
-def _columns(
-    rows: Any, label: str, known: Sequence[str], index: str
-) -> tuple[dict[str, pa.ChunkedArray], dict[str, Any]]:
-    """The columns by name; and the source's name, and the roles that column types call for."""
+def to_arrow(rows: Any, label: str) -> pa.Table:
+    """A path, a pandas or polars frame, an array or a list of rows. A CSV file's cells are text."""
     if is_path(rows):
-        source = rows if isinstance(rows, zipfile.Path) else Path(rows)
-        with reading(source):
-            table, label = load(source), str(source)
+        return _from_file(rows if isinstance(rows, zipfile.Path) else Path(rows))
+    if hasattr(rows, "__arrow_c_stream__") and not isinstance(rows, pd.DataFrame | pd.Series):
+        table = rows.to_arrow() if hasattr(rows, "to_arrow") else pa.table(rows)
     else:
-        table = to_arrow(rows, label)
-    columns, roles = {}, {}
-    for i, name in _header(table, known, index, label).items():
-        columns[name], role = plain(table.column(i))
-        if role:
-            roles[name] = role
-    return columns, {"source": label, "roles": roles}
+        try:
+            frame = _with_index(pd.DataFrame(rows))
+        except (ValueError, TypeError) as error:
+            raise InputError(f"Cannot read {label}: {error}. Pass a DataFrame or a path.") from None
+        arrays = [_from_series(column) for _, column in frame.items()]
+        table = pa.table(arrays, names=[str(name) for name in frame])
+    if not (table.num_rows and table.num_columns):
+        raise InputError(f"There are no rows or no columns in {label}.")
+    return table
 
 
-def _header(table: pa.Table, known: Sequence[str], index: str, source: str) -> dict[int, str]:
-    """The name of each column that is not a saved index or a spreadsheet's empty margin."""
+def _with_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """An index that has a name becomes a column."""
+    named = [name for name in frame.index.names if name and name not in frame]
+    return frame.reset_index(named) if named else frame
+
+
+def _from_series(column: pd.Series) -> pa.Array:
+    try:
+        array = pa.array(column, from_pandas=True)
+        # Arrow would turn times from several zones into those of one, and has types of its own
+        # for periods and intervals.
+        zoned = column.dtype == object and getattr(array.type, "tz", None)
+        special = isinstance(getattr(array.type, "value_type", array.type), pa.ExtensionType)
+        if not (zoned or special):
+            return array
+    except (pa.ArrowException, OverflowError, TypeError):  # cells of several types
+        pass
+    return pa.array(column.astype(object).map(str).to_numpy(object), mask=column.isna().to_numpy())
+
+
+def _from_file(source: Source) -> pa.Table:
+    name = source.name.lower()
+    if name.endswith(".zip"):
+        inside = tables(source)
+        if len(inside) != 1:
+            raise InputError(f"{source} holds {len(inside)} tables. Unpack it and name one.")
+        return _from_file(inside[0])
+    try:
+        with source.open("rb") as file:
+            if name.endswith((".parquet", ".pq")):
+                return pyarrow.parquet.read_table(file)
+            return _from_csv(gzip.open(file) if name.endswith(".gz") else file)
+    except (UnicodeError, csv.Error, pa.ArrowInvalid) as error:
+        if isinstance(error, UnicodeError) or "UTF8" in str(error):
+            raise InputError(f"{source} is not UTF-8 text. Save it as CSV UTF-8.") from None
+        raise InputError(f"{source} is not a whole table: {error}") from None
+
+
+def _from_csv(file: IO[bytes] | gzip.GzipFile) -> pa.Table:
+    lines = (file.read(1 << 17) + file.readline()).splitlines(keepends=True)[:200]
+    top = [line.decode("utf-8-sig") for line in lines]
+    _, separator, header, header_line = max(_layout(top, mark) for mark in ",;\t|")
+    start = sum(map(len, lines[:header_line]))
+    file.seek(start)
+    if not header or not file.read(1):
+        raise TableError("The table has no rows under a header.")
+    file.seek(start)
+
+    # A text that repeats is stored and parsed once. Hashing those that never do is wasted.
+    first = [line.split(separator) for line in top[header_line:]]
+    types = {}
+    for i in range(len(header)):
+        cells = [row[i] for row in first if len(row) == len(header)]
+        types[str(i)] = pa.string() if len(set(cells)) == len(cells) > 20 else values.TEXT
+    table = pyarrow.csv.read_csv(
+        file,
+        # Threads that call back into Python can outlive an error, and abort the process at exit.
+        pyarrow.csv.ReadOptions(column_names=list(types), block_size=1 << 24, use_threads=False),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=True,
+            invalid_row_handler=lambda row: "error" if row.text.strip(" \t,;") else "skip",
+        ),
+        pyarrow.csv.ConvertOptions(column_types=types),
+    )
+    if pc.any(_blank(table.column(0))).as_py():
+        table = table.filter(pc.invert(reduce(pc.and_, map(_blank, table.columns))))
+    return table.rename_columns(header)
+
+
+def _layout(lines: list[str], separator: str) -> tuple[Any, str, list[str], int]:
+    """How well a separator fits the top of a file, then the header and the line that it ends on."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    try:
+        rows = [(row, reader.line_num) for row in reader if "".join(row).strip()]
+    except csv.Error:  # with the wrong separator, a stray quote swallows the file
+        rows = []
+    widths = Counter(len(row) for row, _ in rows)
+    width = max(widths, key=lambda width: (widths[width], width), default=0)
+    # A title is narrower than the table or, when a spreadsheet pads it, mostly empty. A header
+    # of nearly the right width is taken, so that the parser reports it and no row is lost.
+    for row, line in rows:
+        filled = sum(bool(cell.strip()) for cell in row)
+        if filled > min(width / 2, 2):
+            return (width > 1, widths[width], width, separator == ","), separator, row, line
+    return (), separator, [], 0
+
+
+def _blank(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.equal(pc.utf8_trim_whitespace(column.cast(pa.string())), "")
+
+
+def _named(table: pa.Table, known: Sequence[str], index: str) -> Columns:
+    """The columns by name, without a saved index or a spreadsheet's empty margin."""
     spelling = {name.casefold(): name for name in known}
-    header: dict[int, str] = {}
-    for i, written in enumerate(table.column_names):
-        name = " ".join(written.split())
-        if re.fullmatch(r"(Unnamed: [\d.]+|__index_level_\d+__)?", name):
-            lower = [other.casefold() for other in table.column_names]
-            if index and not i and not suggest(index.casefold(), lower):  # not for a misspelt id
-                header[i] = index
-                continue
-            cells = pd.Series(typed(plain(table.column(i))[0], False, (), "."))
-            if cells.isna().all() or (cells.is_unique and cells.dtype in (np.float32, np.float64)):
+    header = [name.casefold() for name in table.column_names]
+    has_index = bool(suggest(index.casefold(), header))  # if only misspelt
+    names, columns = [], []
+    for i, column in enumerate(map(_plain, table.columns)):
+        name = " ".join(table.column_names[i].split())
+        unnamed = re.fullmatch(r"(Unnamed: [\d.]+|__index_level_\d+__)?", name)
+        if unnamed and i == 0 and index and not has_index:
+            name = index
+        elif unnamed:
+            cells = pd.Series(values.typed(column))
+            if cells.isna().all() or (cells.is_unique and cells.dtype.kind == "f"):
                 continue
             name = f"column_{i + 1}"
-        header[i] = name if name in known else spelling.get(name.casefold(), name)
-    for name, count in Counter(header.values()).items():
+        names.append(name if name in known else spelling.get(name.casefold(), name))
+        columns.append(column)
+    for name, count in Counter(names).items():
         if count > 1:
-            raise InputError(f"{source} has {count} columns called {name!r}. Rename or drop one.")
-    return header
+            raise TableError(f"The table has {count} columns called {name!r}. Rename or drop one.")
+    return dict(zip(names, columns, strict=True))
+
+
+def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A column of any type as the numbers or texts that a CSV file would hold."""
+    kind = column.type
+    if pa.types.is_dictionary(kind):
+        if kind.value_type == pa.string() or pa.types.is_integer(kind.value_type):
+            return column
+        decoded = [chunk.dictionary.take(chunk.indices) for chunk in column.chunks]
+        return _plain(pa.chunked_array(decoded))
+    if pa.types.is_nested(kind) or kind in (pa.binary(), pa.large_binary()):
+        return pa.chunked_array([pa.repeat(NESTED, len(column))])
+    if pa.types.is_decimal(kind):
+        return column.cast(pa.string()).cast(pa.float64() if kind.scale else pa.string())
+    if pa.types.is_duration(kind):
+        return pa.chunked_array([column.to_numpy() / np.timedelta64(1, "s")])
+    if pa.types.is_boolean(kind):
+        return pc.if_else(column, "True", "False")
+    if pa.types.is_timestamp(kind):
+        texts = pc.local_timestamp(column).cast(pa.string())
+        texts = pc.replace_substring_regex(texts, r"\.0+$", "")
+        only_days = pc.all(pc.ends_with(texts, " 00:00:00")).as_py()
+        return pc.utf8_slice_codeunits(texts, 0, 10) if only_days else texts
+    return column.cast(pa.string()) if kind == pa.large_string() else column

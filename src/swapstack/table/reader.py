@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pydantic import BaseModel, Field, ValidationError
@@ -13,7 +12,7 @@ from swapstack import files
 from swapstack.errors import InputError
 from swapstack.table import drift, hook
 from swapstack.table.ids import refuse_totals, row_ids
-from swapstack.table.read import read, require
+from swapstack.table.read import read_together, require
 from swapstack.table.schema import Schema
 from swapstack.table.sources import reading
 from swapstack.table.table import Table
@@ -28,8 +27,8 @@ class Reader(BaseModel):
     made: list[str]  # the columns that it adds or changes
     columns: Schema
     profiles: dict[str, drift.Profile]
-    # What `add_features` got. `attrs["test_rows"]` of them, at the end, are the test file's.
-    rows: Any = Field(None, exclude=True, repr=False)
+    rows: Any = Field(None, exclude=True, repr=False)  # what `add_features` got
+    test_rows: int = 0  # how many of those, at the end, are the test file's
 
     def save(self, folder: Path) -> None:
         files.write(folder / "reader.json", self.model_dump_json())
@@ -50,9 +49,9 @@ class Reader(BaseModel):
     def read(
         self, rows: Any, features: str = "", first_row: int = 0, allow_drift: Sequence[str] = ()
     ) -> tuple[pd.Index, Table]:
-        """The ids and the table of a file or frame. `features` is the file of `add_features`."""
-        frame = read(
-            rows,
+        """The ids and the table of a file or frame. `features` names the run's `add_features`."""
+        [sheet] = read_together(
+            {"the frame": rows},
             text=[self.id] if self.id else [],
             names=sorted({*self.columns.roles, *self.types}),
             index=self.id,
@@ -60,35 +59,15 @@ class Reader(BaseModel):
             decimal=self.decimal,
             usual_decimal=self.columns.decimal,
         )
-        refuse_totals(frame, self.id)
-        ids = row_ids(frame, self.id, first_row)
+        with reading(sheet.source):
+            refuse_totals(sheet.frame, self.id)
+            ids = row_ids(sheet.frame, self.id, first_row)
         if self.rows is not None:
-            frame = self._with_features(frame, self.rows, features)
-        table = self.columns.table([frame])
-        drift.check(self.profiles, table, frame.attrs["source"], [*self.allow_drift, *allow_drift])
+            result = hook.for_new_rows(sheet, self.rows, self.test_rows, self.types, features)
+            with reading(f"What add_features in {features} returns"):
+                for name in self.made:
+                    require(result, name, "It must make the same columns for any rows.")
+            sheet = hook.with_columns(sheet, result[self.made])
+        table = self.columns.table([sheet])
+        drift.check(self.profiles, table, sheet.source, [*self.allow_drift, *allow_drift])
         return ids, table
-
-    def _with_features(self, frame: pd.DataFrame, stored: pd.DataFrame, file: str) -> pd.DataFrame:
-        """Run the hook on the run's rows and the new ones. A test row keeps its place there."""
-        for name in self.types:
-            require(frame, name, f"Restore it: add_features in {file} may use it.")
-        texts = [name for name in self.types if self.types[name] == hook.TEXT]
-        stored = stored.astype(dict.fromkeys(texts, object))
-        both = pd.concat([stored, hook.real_types([frame], self.types)], ignore_index=True)
-        both = both.fillna(dict.fromkeys(texts, np.nan))  # Parquet gives None for a missing text
-        start, end = len(stored) - stored.attrs["test_rows"], len(stored)
-        twin = _identities(both[start:end]).get_indexer(_identities(both[end:]))
-        is_new = twin < 0
-        place = np.where(is_new, end + np.cumsum(is_new) - 1, start + twin)
-        both = both[np.append(np.ones(end, bool), is_new)].reset_index(drop=True)
-        result = hook.add_features(both, file)[0]
-        result.attrs = {"source": f"What add_features in {file} returns"}
-        for name in self.made:
-            require(result, name, "It must make the same columns for any rows.")
-        return hook.with_columns(frame, result[self.made].iloc[place], file)
-
-
-def _identities(rows: pd.DataFrame) -> pd.MultiIndex:
-    """Each row's hash, and how many equal rows come before it."""
-    keys = pd.util.hash_pandas_object(rows, index=False)
-    return pd.MultiIndex.from_arrays([keys, keys.groupby(keys).cumcount()])

@@ -1,6 +1,7 @@
-"""Find tables in a folder, or inside the zips that it holds."""
+"""Find tables in a folder or its zips, and name them in whatever goes wrong with them."""
 
 import io
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -11,6 +12,10 @@ from swapstack.errors import InputError
 
 Source = Path | zipfile.Path
 SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".pq")
+
+
+class TableError(InputError):
+    """Its message speaks of "the table", and `reading` puts the file's name in that place."""
 
 
 def tables(place: Source) -> list[Source]:
@@ -38,6 +43,18 @@ def locate(folder: Path, name: str) -> Source | None:
     return min(found, key=lambda table: table.name != name, default=None)
 
 
+def find(folder: str, name: str) -> Source:
+    source = locate(Path(folder), name)
+    if source is None:
+        what = f"{name} in" if Path(folder).exists() else "folder"
+        raise InputError(
+            f"There is no {what} {folder}. Fetch the competition's files with `swapstack "
+            "download`, point --input at them, or try generated data with --demo. For another "
+            "competition, run `swapstack init` first."
+        )
+    return source
+
+
 def size(source: Source) -> int:
     if isinstance(source, Path):
         return source.stat().st_size
@@ -56,10 +73,14 @@ def stem(name: str) -> str:
 
 
 @contextmanager
-def reading(source: Source) -> Iterator[None]:
-    """Report a file that is absent, cut short or corrupt as bad input."""
+def reading(source: Source | str) -> Iterator[None]:
+    """Report a file that is absent, cut short, corrupt or wrong inside as bad input, by name."""
     try:
         yield
+    except TableError as error:
+        raise InputError(
+            re.sub("[Tt]he table", lambda _: str(source), str(error), count=1)
+        ) from None
     except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         cause = getattr(error, "strerror", None) or f"{error}. Download or save it again"
         raise InputError(f"Cannot read {source}: {cause}.") from None

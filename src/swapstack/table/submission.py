@@ -1,19 +1,24 @@
 """The submission: the form that the sample asks for, and how to fill it in."""
 
+import io
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
 from pydantic import BaseModel
 
 from swapstack.config.settings import Config
 from swapstack.errors import InputError, RunError
 from swapstack.progress import say
+from swapstack.table import values
 from swapstack.table.ids import row_ids
 from swapstack.table.read import read
-from swapstack.table.sample import class_columns, id_column
-from swapstack.table.sources import Source, locate
+from swapstack.table.sources import Source, locate, reading
 from swapstack.task.decision import Decision
 from swapstack.task.task import Task
 
@@ -61,6 +66,24 @@ class Form(BaseModel):
             self.ids, self.rows = ids.tolist(), rows.tolist() if (rows >= 0).all() else []
 
 
+def to_csv(frame: pd.DataFrame, header: bool = True) -> bytes:
+    """
+    >>> to_csv(pd.DataFrame({"id": ["007"], "a,b": [0.5]}))
+    b'id,"a,b"\\n007,0.5\\n'
+    """
+    table = pa.table([pa.array(column) for _, column in frame.items()], names=list(frame))
+    body = io.BytesIO()
+    try:  # Arrow is ten times as fast as pandas, but quotes every text or none
+        pyarrow.csv.write_csv(
+            table, body, pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
+        )
+    except pa.ArrowInvalid:
+        body = io.BytesIO()
+        pyarrow.csv.write_csv(table, body, pyarrow.csv.WriteOptions(include_header=False))
+    names = frame.iloc[:0].to_csv(index=False, header=header, lineterminator="\n")
+    return names.encode() + body.getvalue()
+
+
 def find_sample(config: Config) -> Source | None:
     """The default name may be absent. One that the user chose may not."""
     name = config.sample_submission
@@ -99,7 +122,8 @@ def read_form(config: Config, task: Task, test_ids: pd.Index, sample: Any = None
     form = Form(header=list(sample), id=_id(sample, config.id, targets, test_ids), labels=labels)
     _place_answers(form, task, where)
     if form.id:
-        ids = row_ids(sample, form.id)
+        with reading(where):
+            ids = row_ids(sample, form.id)
         form.follow(ids, test_ids)
         if config.id and form.ids and not form.rows:
             unknown = ids[~ids.isin(test_ids)][0]
@@ -108,6 +132,35 @@ def read_form(config: Config, task: Task, test_ids: pd.Index, sample: Any = None
             say(f"The submission calls the id column {form.id!r}, as {where} does.")
         form.first_row = int(ids[0]) if not config.id and ids[0].isdecimal() else 0
     return form
+
+
+def id_column(sample: pd.DataFrame, name: str) -> str:
+    """The sample's id column: by its name, or else the first whose values never repeat."""
+    if sample.shape[1] < 2:
+        return ""
+    named = [column for column in sample if column.casefold() in (name.casefold(), "id")]
+    unique = [column for column in sample if sample[column].is_unique]
+    alike = [column for column in unique if column.casefold().endswith(name.casefold() or "id")]
+    return str(next(iter(named + alike + unique), sample.columns[0]))
+
+
+def class_columns(names: Sequence[str], classes: Sequence[str]) -> dict[str, int]:
+    """Each column's class, if there is one column for each, named as it is or ending with it.
+
+    >>> class_columns(["Status_CL", "Status_C"], ["C", "CL"])
+    {'Status_CL': 1, 'Status_C': 0}
+    """
+    spelt = values.levels(pd.Series(list(classes), dtype=object))[1]
+    for pattern in ("{}", "(?i).*(?<![a-z0-9]){}", "(?i).*{}"):
+        found = {
+            name: k
+            for name in names
+            for k in sorted(range(len(classes)), key=lambda k: len(classes[k]))  # the longest wins
+            if any(re.fullmatch(pattern.format(re.escape(c)), name) for c in (classes[k], spelt[k]))
+        }
+        if len(found) == len(names) and sorted(found.values()) == list(range(len(classes))):
+            return found
+    return {}
 
 
 def _id(sample: pd.DataFrame, name: str, targets: list[str], test_ids: pd.Index) -> str:

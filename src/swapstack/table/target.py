@@ -9,33 +9,68 @@ import pandas as pd
 from swapstack.config.settings import TaskKind
 from swapstack.errors import InputError
 from swapstack.table import values
-from swapstack.table.read import Missing, markers, require
+from swapstack.table.read import Missing, Sheet, markers, require
+from swapstack.table.sources import TableError, reading
 from swapstack.task.task import Target
 
 MAX_CLASSES = 200
 
 
+def read_labels(
+    sheets: Sequence[Sheet], names: Sequence[str], kind: TaskKind, positive: str, missing: Missing
+) -> tuple[list[Target], list[np.ndarray]]:
+    """The targets, and each sheet's `(rows, targets)` class numbers or values: NaN if unknown."""
+    if len(names) > 1 and kind == "multiclass":
+        raise InputError("Several targets must all be binary or all be numbers. Correct `target`.")
+    targets, by_target = [], []
+    for name in names:
+        columns = []
+        for sheet in sheets:
+            with reading(sheet.source):
+                column = require(sheet.frame, name, "Correct `target`, or run `swapstack init`.")
+                column = known_labels(column, missing, kind, sheet.decimal)
+                if kind == "regression":
+                    numbers = _finite(column, "a number to predict", sheet.decimal)
+                    column = pd.Series(numbers, name=name)
+            columns.append(column)
+        with reading(sheets[0].source):
+            target, y = fit_target(columns, kind, positive)
+        targets.append(target)
+        by_target.append(y)
+    return targets, [np.column_stack(y) for y in zip(*by_target, strict=True)]
+
+
 def fit_target(
-    columns: Sequence[pd.Series], kind: TaskKind, positive: str = "", missing: Missing = ()
+    columns: Sequence[pd.Series], kind: TaskKind, positive: str = ""
 ) -> tuple[Target, list[np.ndarray]]:
-    """The target, and for each file its rows' class numbers or values: NaN without a label."""
-    name, where = str(columns[0].name), values.where(columns[0])
-    columns = [known_labels(column, missing, kind) for column in columns]
+    """The target, and each column's class numbers or values."""
+    where = values.where(columns[0])
     if kind == "regression":
-        classes, y = list[str](), [_finite(column, "a number to predict") for column in columns]
+        classes, y = list[str](), [column.to_numpy() for column in columns]
     else:
         classes, y = _classes(columns, positive if kind == "binary" else "")
     if not np.nanmax(y[0], initial=-np.inf) > np.nanmin(y[0], initial=np.inf):
-        raise InputError(f"{where} has a single class or value, so there is nothing to learn.")
+        raise TableError(f"{where} has a single class or value, so there is nothing to learn.")
     if len(classes) > (2 if kind == "binary" else MAX_CLASSES):
-        raise InputError(
+        raise TableError(
             f"{where} has {len(classes)} classes ({', '.join(classes[:6])}): too many for a "
             f"{kind} task. Correct the labels, or the setting `task`."
         )
-    return Target(name=name, classes=classes), y
+    return Target(name=str(columns[0].name), classes=classes), y
 
 
-def known_labels(column: pd.Series, missing: Missing, kind: str = "") -> pd.Series:
+def refuse_unscorable(column: pd.Series, y: np.ndarray, metric: str) -> None:
+    cure = "Correct that row, or `metric`."
+    if metric == "rmsle":
+        values.refuse(column, y < 0, "is negative in row {row}, which rmsle cannot score. " + cure)
+    if metric == "qwk":
+        message = "has a fraction in row {row}, and qwk scores whole numbers. "
+        values.refuse(column, y % 1 > 0, message + cure)
+
+
+def known_labels(
+    column: pd.Series, missing: Missing, kind: str = "", decimal: str = "."
+) -> pd.Series:
     """The column with an empty cell wherever it says that the label is unknown.
 
     Markers for all columns are for the features: -1 may well be a class.
@@ -44,7 +79,7 @@ def known_labels(column: pd.Series, missing: Missing, kind: str = "") -> pd.Seri
     own = missing.get(name) if isinstance(missing, dict) else None
     if own:
         column = column.mask(np.isin(values.keys(column), values.keys(pd.Series(own))))
-    numbers, words = values.numbers_and_words(column, column.attrs.get("decimal", "."))
+    numbers, words = values.numbers_and_words(column, decimal)
     unknown = np.isnan(numbers) & ~words
     if words.any():
         lower = column.astype(str).str.lower().to_numpy()
@@ -56,7 +91,7 @@ def known_labels(column: pd.Series, missing: Missing, kind: str = "") -> pd.Seri
                 unknown &= lower != "na"
     elif own is None and (sentinel := _sentinel(numbers, kind == "regression")):
         if f"{sentinel:.0f}" not in markers(missing, name):
-            raise InputError(
+            raise TableError(
                 f"{values.where(column)} has {sentinel:.0f} in {(numbers == sentinel).sum():,} "
                 "rows, far from its other values. If that means unknown, empty those cells, or "
                 f"""leave the rows out with --set 'missing={{"{name}"=[{sentinel:.0f}]}}'. """
@@ -66,23 +101,25 @@ def known_labels(column: pd.Series, missing: Missing, kind: str = "") -> pd.Seri
     return column.mask(unknown) if unknown.any() else column
 
 
-def row_weights(frames: Sequence[pd.DataFrame], name: str) -> np.ndarray:
+def row_weights(sheets: Sequence[Sheet], name: str) -> np.ndarray:
     """Extra rows without the column count as much as the average training row."""
     weights: list[np.ndarray] = []
-    for frame in frames:
-        if weights and name not in frame:
-            weights.append(np.full(len(frame), weights[0].mean()))
+    for sheet in sheets:
+        if weights and name not in sheet.frame:
+            weights.append(np.full(len(sheet.frame), weights[0].mean()))
             continue
-        column = require(frame, name, "Correct the setting `weight`.")
-        weights.append(_finite(column, "a weight"))
-        unusable = ~(weights[-1] >= 0) | ~weights[-1].any()
-        cure = "Give each row a weight of 0 or more, and some row more than 0."
-        values.refuse(column, unusable, "has no usable weight in row {row}. " + cure)
+        with reading(sheet.source):
+            column = require(sheet.frame, name, "Correct the setting `weight`.")
+            weight = _finite(column, "a weight")
+            unusable = ~(weight >= 0) | ~weight.any()
+            cure = "Give each row a weight of 0 or more, and some row more than 0."
+            values.refuse(column, unusable, "has no usable weight in row {row}. " + cure)
+        weights.append(weight)
     return np.concatenate(weights)
 
 
-def _finite(column: pd.Series, what: str) -> np.ndarray:
-    numbers, words = values.numbers_and_words(column, column.attrs.get("decimal", "."))
+def _finite(column: pd.Series, what: str, decimal: str = ".") -> np.ndarray:
+    numbers, words = values.numbers_and_words(column, decimal)
     message = "has {cell!r} in row {row}, which is not " + what + ". Correct or remove that row."
     values.refuse(column, words | np.isinf(numbers), message)
     return numbers

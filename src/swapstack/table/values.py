@@ -1,7 +1,8 @@
 """What a cell means: a number, a level, or nothing. The same in any file and any spelling."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 from unicodedata import normalize
 
@@ -10,8 +11,86 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from swapstack.errors import InputError
-from swapstack.table.cells import EXACT, NO_NUMBER, among, parse
+from swapstack.table.sources import TableError
+
+# Among numbers these can only mean "missing". Among words they are levels: NA may be a country.
+NO_NUMBER = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", "--", ".", "\\n"]
+GROUPING = {".": "[, '\u00a0\u202f]", ",": "[. '\u00a0\u202f]"}
+NUMBER = {
+    mark: rf"(?i)^[+\-\x{{2212}}]?((\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)(\{mark}\d*)?|\{mark}\d+)"
+    rf"(e[+-]?\d+)?$|^[+-]?inf(inity)?$"
+    for mark, group in GROUPING.items()
+}
+EXACT = 2**53  # float64 holds every whole number below this
+TEXT = pa.dictionary(pa.int32(), pa.string())
+
+
+def typed(
+    column: pa.ChunkedArray, missing: Sequence[str] = (), decimal: str = "."
+) -> np.ndarray | pd.Categorical:
+    """A column as floats, in float32 where that is exact, or else as categories."""
+    markers = [marker.strip() for marker in missing]
+    marker_numbers = parse(pa.array(markers, pa.string()))
+    plain = _plain_numbers(column, decimal)
+    if plain is not None:
+        return _compact(np.where(np.isin(plain, marker_numbers), np.nan, plain))
+
+    texts, index = _distinct(column)
+    values = parse(texts, decimal)
+    absent = among(texts, ["", *markers]) | np.isin(values, marker_numbers)
+    if pa.types.is_dictionary(column.type) and pa.types.is_integer(column.type.value_type):
+        return _categories(texts, index, absent)  # the frame says that these numbers are levels
+    words = np.isnan(values) & ~absent & ~among(pc.utf8_lower(texts), NO_NUMBER)
+    huge = np.abs(values) >= EXACT
+    if huge.any():  # long codes stay text, to keep every digit
+        words |= huge & _matches(texts, r"^-?\d+$")
+    if not (words.any() and words[index].any()):
+        return _compact(np.where(absent, np.nan, values))[index]
+    if decimal == ",":  # later steps read the numbers among the words, and expect a point
+        respelt = pa.array(values, mask=words | np.isnan(values)).cast(pa.string())
+        texts = pc.coalesce(respelt, texts)
+    return _categories(texts, index, absent)
+
+
+def as_written(column: pa.ChunkedArray) -> pd.Categorical:
+    texts, index = _distinct(column)
+    return _categories(texts, index, among(texts, [""]))
+
+
+def decimal_mark(columns: Mapping[str, pa.ChunkedArray]) -> str:
+    """The decimal mark that a file's numbers show, if any."""
+    points = commas = 0
+    for _, _, point, comma in _written_numbers(columns):
+        points += (point & ~comma).sum()
+        commas += (comma & ~point).sum()
+    if not (points or commas):
+        return ""
+    return "," if commas > points else "."
+
+
+def refuse_bare_commas(columns: Mapping[str, pa.ChunkedArray]) -> None:
+    """Without a known decimal mark, 1,234 has two meanings."""
+    for name, texts, point, comma in _written_numbers(columns):
+        unclear = point & comma & _matches(texts, ",")
+        if unclear.any():
+            raise TableError(
+                f"In the table, the comma of {texts[unclear.argmax()].as_py()!r} in column "
+                f"{name!r} may mark decimals or thousands. "
+                'Set decimal = "," or decimal = "." to say which is the decimal mark.'
+            )
+
+
+def parse(texts: pa.Array, decimal: str = ".") -> np.ndarray:
+    """Each text as a float64, and NaN where it is no number.
+
+    >>> parse(pa.array(["1.234,5", "-2", "x"]), ",").tolist()
+    [1234.5, -2.0, nan]
+    """
+    texts = pc.if_else(_matches(texts, NUMBER[decimal]), texts, None)
+    if _matches(texts, r"[^\d.+\-e]").any() or decimal == ",":
+        texts = pc.replace_substring_regex(texts, GROUPING[decimal], "")
+        texts = pc.replace_substring(pc.replace_substring(texts, ",", "."), "\u2212", "-")
+    return texts.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
 
 
 def spellings(column: pd.Series) -> tuple[np.ndarray, pa.Array]:
@@ -117,13 +196,67 @@ def refuse(column: pd.Series, bad: np.ndarray | pd.Series, message: str) -> None
     """Stop at the first bad row, if any. The message may name its `{row}` and `{cell}`."""
     if bad.any():
         row = int(bad.argmax())
-        raise InputError(f"{where(column)} {message.format(row=row + 1, cell=column.iloc[row])}")
+        raise TableError(f"{where(column)} {message.format(row=row + 1, cell=column.iloc[row])}")
 
 
 def where(column: pd.Series) -> str:
-    """The start of a message about a column."""
-    source = column.attrs.get("source")
-    return f"Column {column.name!r}" + (f" of {source}" if source else "")
+    """The start of a TableError's message about a column."""
+    return f"Column {column.name!r} of the table"
+
+
+def among(texts: pa.Array, choices: Sequence[str]) -> np.ndarray:
+    return np.array(pc.is_in(texts, pa.array(choices, pa.string())), bool)
+
+
+def _plain_numbers(column: pa.ChunkedArray, decimal: str) -> np.ndarray | None:
+    """The column as float64, if Arrow can convert it without help and without losing a digit."""
+    if pa.types.is_floating(column.type):
+        return column.cast(pa.float64()).to_numpy()
+    if pa.types.is_integer(column.type) or (column.type == pa.string() and decimal == "."):
+        with suppress(pa.ArrowInvalid):
+            column[:100].cast(pa.float64())  # fails early on a column of words
+            values = column.cast(pa.float64()).to_numpy()
+            return None if (np.abs(values) >= EXACT).any() else values
+    return None
+
+
+def _written_numbers(
+    columns: Mapping[str, pa.ChunkedArray],
+) -> Iterator[tuple[str, pa.Array, np.ndarray, np.ndarray]]:
+    """Each column of numbers as text: some texts, and which suit a decimal point and a comma."""
+    for name, column in columns.items():
+        if getattr(column.type, "value_type", column.type) == pa.string():
+            texts = _distinct(column[:10_000])[0][:10_000]
+            point, comma = _matches(texts, NUMBER["."]), _matches(texts, NUMBER[","])
+            if (point | comma).sum() * 2 >= len(texts):
+                yield name, texts, point, comma
+
+
+def _compact(values: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        compact = values.astype(np.float32)
+    return compact if np.array_equal(compact, values, equal_nan=True) else values
+
+
+def _distinct(column: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
+    """The distinct texts, trimmed, and for each row the index of its own."""
+    if column.type != TEXT or column.null_count:
+        column = column.cast(pa.string()).fill_null("").dictionary_encode()
+    whole = column.combine_chunks()
+    texts = pc.utf8_trim_whitespace(whole.dictionary)
+    if pc.any(pc.starts_with(whole.dictionary, ' "')).as_py():  # quotes after ", " stay in place
+        texts = pc.replace_substring_regex(texts, '^"(.*)"$', r"\1")
+    return texts, whole.indices.to_numpy()
+
+
+def _categories(texts: pa.Array, index: np.ndarray, absent: np.ndarray) -> pd.Categorical:
+    unique = pc.if_else(absent, None, texts).dictionary_encode()  # trimming may have made twins
+    codes = unique.indices.fill_null(-1).to_numpy()[index]
+    return pd.Categorical.from_codes(codes, unique.dictionary.to_pandas(), validate=False)
+
+
+def _matches(texts: pa.Array, pattern: str) -> np.ndarray:
+    return np.array(pc.match_substring_regex(texts, pattern).fill_null(False), bool)
 
 
 def _hash(floats: np.ndarray) -> np.ndarray:

@@ -12,8 +12,7 @@ import pyarrow.parquet
 
 from swapstack.errors import InputError
 from swapstack.migrations.format1.models import Json, matches
-from swapstack.table.arrow import to_arrow
-from swapstack.table.read import is_path, read
+from swapstack.table.read import is_path, read, to_arrow
 
 NO_NUMBER = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", "--", ".", "\\n"}
 GROUPING = {".": "[, '\u00a0\u202f]", ",": "[. '\u00a0\u202f]"}
@@ -79,7 +78,7 @@ def outside_predictions(model: Json, name: str, ids: pd.Index) -> np.ndarray:
     if files["column"]:
         names = [f"{files['column']}:{label}" for label in classes] or [files["column"]]
     elif classes:
-        from swapstack.table.sample import class_columns
+        from swapstack.table.submission import class_columns
 
         order = class_columns(names, classes)
         names = sorted(order, key=order.__getitem__)
@@ -96,6 +95,7 @@ def outside_predictions(model: Json, name: str, ids: pd.Index) -> np.ndarray:
 def _cells(rows: Any, names: list[str], id_name: str) -> pd.DataFrame:
     """Text, except where a frame or a Parquet file holds numbers, which have no decimal mark."""
     frame, table = read(rows, names=names, all_text=True).astype(object), pa.table({})
+    frame.attrs["source"] = str(rows) if is_path(rows) else "the frame"
     if not is_path(rows):
         table = to_arrow(rows, "the frame")
     elif str(rows).lower().endswith((".parquet", ".pq")):

@@ -1,0 +1,89 @@
+"""Read a competition, and settle on the way what its settings leave open: roles and folds."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from swapstack.config.settings import Config, FoldSettings, Role
+from swapstack.guess.findings import Findings
+from swapstack.guess.roles import assign_roles, by_role, check_listed, made_role
+from swapstack.guess.split import find_split
+from swapstack.progress import say
+from swapstack.table.dataset import Dataset, Rows, load_dataset, make_table, read_rows
+from swapstack.table.schema import listed_role
+from swapstack.table.sources import reading
+
+
+def read_competition(config: Config, frames: Mapping[str, Any] = {}) -> tuple[Config, Dataset]:
+    """The settings with nothing left open, and the rows as they say. Each file is read once."""
+    found = Findings({})
+    config, dataset = complete(config, read_rows(config, frames), found)
+    found.tell()
+    return config, dataset
+
+
+def complete(config: Config, rows: Rows, found: Findings) -> tuple[Config, Dataset]:
+    """Each guess is noted in `found`, with its reason."""
+    with reading(rows.sheets[0].source):
+        check_listed([*rows.header, *rows.train], config.columns)
+        own = rows.train.drop(columns=rows.made + rows.removed)
+        assigned = assign_roles(own, rows.test, config.columns, config.id)
+        made = _made_roles(rows, config)
+    roles = {name: role for name, (role, _) in assigned.items()}
+    found.column_notes = {name: reason for name, (_, reason) in assigned.items() if reason}
+    table = make_table(rows, roles | made, config.date_format)
+
+    # New columns of add_features may be unique to each row, and would hide groups and copies.
+    original = roles | {name: role for name, role in made.items() if name in rows.header}
+    folds = _choose_folds(rows.train, rows.test, original, config, found)
+    by_groups = found.settings.get("folds.kind") == "group"
+    unlisted = not listed_role(folds.by, config.columns)
+    if by_groups and unlisted and roles.get(folds.by) == "categorical":
+        roles[folds.by] = "drop"
+        found.column_notes[folds.by] = "it makes the folds"
+        table = make_table(rows, roles | made, config.date_format)
+
+    # What the user listed stays: patterns, and the columns of add_features.
+    columns = by_role({name: role for name, role in roles.items() if name in rows.header})
+    for role, names in config.columns.items():
+        columns[role] = columns.get(role, []) + [name for name in names if name not in roles]
+    found.settings |= {f"columns.{role}": names for role, names in columns.items() if names}
+    config = config.model_copy(update={"columns": columns, "folds": folds})
+    return config, load_dataset(config, rows, table)
+
+
+def _made_roles(rows: Rows, config: Config) -> dict[str, Role]:
+    """The roles of the columns that `add_features` added or changed."""
+    roles = {}
+    for name in rows.made:
+        changed = name in rows.types
+        roles[name], reason = made_role(rows.train[name], config.columns, changed)
+        line = f"add_features {'changes' if changed else 'adds'} {name!r}: {roles[name]}"
+        say(f"{line} ({reason})" if reason else line)
+    for name in rows.removed:
+        say(f"add_features removes {name!r}")
+    return roles
+
+
+def _choose_folds(
+    train: pd.DataFrame,
+    test: pd.DataFrame | None,
+    roles: Mapping[str, Role],
+    config: Config,
+    found: Findings,
+) -> FoldSettings:
+    """Folds that imitate the way the test rows were split off, unless the settings name a kind."""
+    folds = config.folds
+    if folds.by or folds.file or folds.splitter:
+        return folds
+    kind, by, reason = find_split(train, test, roles, config.date_format)
+    if "kind" in folds.model_fields_set:
+        if by and test is not None:
+            settings = f'folds.kind = "{kind}" and folds.by = "{by}"'
+            say(f"The score will be too good: {reason}. For an honest one, set {settings}.")
+        return folds
+    found.note("folds.kind", kind, reason)
+    if by:
+        found.note("folds.by", by)
+    return folds.model_copy(update={"kind": kind, "by": by})
