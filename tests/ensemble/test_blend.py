@@ -85,3 +85,24 @@ def test_the_score_so_far_ends_at_the_runs_own(metric):
     scores = [score_so_far(p, np.where(p.fold[:, None] <= k, p.oof["a"], np.nan)) for k in range(4)]
     assert scores[-1] == finished("run", p).models["a"].score
     assert scores == pytest.approx([scores[-1]] * 4, abs=0.08)
+
+
+@pytest.mark.parametrize(("kind", "metric"), [("binary", "logloss"), ("regression", "rmse")])
+def test_each_target_is_blended_as_it_would_be_alone(kind, metric):
+    p = predictions({"a": [0.1, 2], "b": [2, 0.1]}, kind, metric, targets=2)
+    blend, oof = blend_folds(p, "weights")
+    assert blend.by_target[0].weights["a"] > 0.85 < blend.by_target[1].weights["b"]
+    members = {name: own[:, 1:] for name, own in p.oof.items()}
+    alone = replace(p, task=p.task.only(1), y=p.y[:, 1:], oof=members)
+    np.testing.assert_allclose(oof[:, 1:], blend_folds(alone, "weights")[1])
+
+
+@pytest.mark.parametrize("rows", [80, 2000])
+@pytest.mark.parametrize("outlier", [1e6, -1e12])
+def test_under_mae_an_outlier_leaves_the_weights_alone(rows, outlier):
+    p = predictions({"good": 0.5, "fair": 1.5, "wrecked": 500}, "regression", "mae", rows)
+    before = blend_folds(p, "weights")[0].weights
+    p.y[5] = outlier
+    after = blend_folds(p, "weights")[0].weights
+    assert after == pytest.approx(before, abs=0.05)
+    assert after["wrecked"] < 0.002 and after["good"] > 0.6

@@ -1,20 +1,20 @@
 """Blend the members' predictions, each `(rows, outputs)`, by fitted weights, mean or rank."""
 
-from collections.abc import Mapping
 from typing import Self
 
 import numpy as np
 from pydantic import BaseModel
 
+from swapstack.ensemble.predictions import Members
 from swapstack.ensemble.weights import fit_weights, from_pool, to_pool
 from swapstack.task.gain import clearly_better
 from swapstack.task.metrics import Weight
 from swapstack.task.task import Task
 
-Members = Mapping[str, np.ndarray]
 RANKS = np.linspace(0, 1, 1001)
 MOST_CELLS = 8_000_000  # of the predictions that weights are fitted on
-CLIMB_ROWS, CLIMB_STEPS = 30_000, 5
+CLIMB_ROWS = 30_000
+CLIMB_STEPS = 5
 
 
 class Blend(BaseModel):
@@ -24,16 +24,21 @@ class Blend(BaseModel):
     bias: list[float] = []
     # Ranking against stored quantiles gives a row one answer, whatever rows come with it.
     quantiles: dict[str, list[list[float]]] = {}
+    # Several targets each have a blend of their own, and `weights` is then their mean.
+    by_target: list["Blend"] = []
 
     def __call__(self, task: Task, members: Members) -> np.ndarray:
         """Members without weight may be absent."""
+        if self.by_target:
+            each = enumerate(self.by_target)
+            return np.hstack([blend(task.only(i), _column(members, i)) for i, blend in each])
         used = {name: weight for name, weight in self.weights.items() if weight}
         if len(self.weights) == 1 and not self.quantiles:
             return members[next(iter(used))]
         pool = np.asarray(sum(w * self._pooled(task, n, members[n]) for n, w in used.items()))
-        return (
-            from_pool(task, self.scale * pool + self.bias) if self.bias else task.from_model(pool)
-        )
+        if self.bias:
+            return from_pool(task, self.scale * pool + self.bias)
+        return task.from_model(pool)
 
     def _pooled(self, task: Task, name: str, predictions: np.ndarray) -> np.ndarray:
         if self.quantiles:
@@ -56,27 +61,47 @@ class Blend(BaseModel):
         if method == "rank":  # ranks use no labels, so every fold can share them
             knots = {n: np.nanquantile(p, RANKS, axis=0).T.tolist() for n, p in members.items()}
             return cls(weights=equal, quantiles=knots)
-        rows = rows if weight is None else rows[weight[rows] > 0]
-        if method == "mean" or len(rows) < 2:
+        if weight is not None:
+            rows = rows[weight[rows] > 0]
+        if method == "mean" or len(rows) < 2 or len(members) == 1:
             return cls(weights=equal)
+        if len(task.targets) == 1:
+            return cls._fit_target(task, members, y, weight, rows)
+        blends = [
+            cls._fit_target(task.only(i), _column(members, i), y[:, [i]], weight, rows)
+            for i in range(len(task.targets))
+        ]
+        means = {name: np.mean([blend.weights[name] for blend in blends]) for name in members}
+        return cls.model_validate({"weights": means, "by_target": blends})
 
+    @classmethod
+    def _fit_target(
+        cls, task: Task, members: Members, y: np.ndarray, weight: Weight, rows: np.ndarray
+    ) -> Self:
+        weights = dict.fromkeys(members, 1 / len(members))
         copies = _copies(members, rows)
         if len(copies) == 1:
-            return cls(weights=equal)
+            return cls(weights=weights)
         most = MOST_CELLS // (len(copies) * task.outputs)
         rows = np.random.default_rng(0).permutation(rows)[: max(most, 2000)]
         pools = np.stack([to_pool(task, members[names[0]][rows]) for names in copies])
-        y, weight = y[rows], None if weight is None else weight[rows]
+        y = y[rows]
+        weight = None if weight is None else weight[rows]
+
         shares, scale, bias = fit_weights(task, pools, y, weight)
         if not task.scorer.labels:  # their scores say little until a decision is fitted
             few = slice(CLIMB_ROWS)
             own = None if weight is None else weight[few]
             shares = _climb(task, scale * pools[:, few] + bias, shares, y[few], own)
         for names, share in zip(copies, shares, strict=True):
-            equal |= dict.fromkeys(names, float(share) / len(names))
-        return cls(
-            weights=equal, scale=scale, bias=[] if task.kind == "regression" else bias.tolist()
-        )
+            weights |= dict.fromkeys(names, float(share) / len(names))
+        if task.kind == "regression":
+            return cls(weights=weights)
+        return cls(weights=weights, scale=scale, bias=bias.tolist())
+
+
+def _column(members: Members, target: int) -> Members:
+    return {name: predictions[:, target : target + 1] for name, predictions in members.items()}
 
 
 def _copies(members: Members, rows: np.ndarray) -> list[list[str]]:

@@ -5,20 +5,20 @@ from dataclasses import replace
 import numpy as np
 
 from swapstack.ensemble.blend import Blend
-from swapstack.ensemble.predictions import Predictions
+from swapstack.ensemble.predictions import Predictions, take
 from swapstack.task.decision import Decision
 
 
-def blend_folds(predictions: Predictions, method: str) -> tuple[Blend, np.ndarray]:
+def blend_folds(p: Predictions, method: str) -> tuple[Blend, np.ndarray]:
     """The blend of all scored rows, which is for the test rows; and the out-of-fold blend."""
-    p = predictions
     final = Blend.fit(p.task, method, p.oof, p.y, p.weight, p.scored)
     oof = np.full((len(p.y), p.task.outputs), np.nan)
     for k in range(len(p.fold_names)):
-        valid, blend = p.valid_rows(k), final
+        blend = final
         if method == "weights":
             blend = Blend.fit(p.task, method, p.oof, p.y, p.weight, p.fit_rows(k))
-        oof[valid] = blend(p.task, {n: p.oof[n][valid] for n, w in blend.weights.items() if w})
+        valid = p.valid_rows(k)
+        oof[valid] = blend(p.task, take(p.oof, valid))
     return final, oof
 
 
