@@ -85,10 +85,17 @@ def test_metrics_that_scikit_learn_lacks():
 @pytest.mark.parametrize(
     ("code", "higher", "labels", "score"),
     [
-        ("def own(y, p): return abs(y - p).mean()", False, False, 0.4),
+        ("def own(y, p): return ((y - p) ** 2).mean()", False, False, 0.2),
+        ("from sklearn.metrics import log_loss as own", False, False, -np.log(0.32) / 2),
+        ("from sklearn.metrics import roc_auc_score as own", True, False, 1),
+        ("import numpy\ndef own(y, p): return numpy.corrcoef(y, p)[0, 1]", True, False, 1),
+        ("def own(y, p): return (y == (p > 0.7)).mean()", True, False, 1),
         ("def own(y, p): return (y == p).mean()", True, True, 0.5),
+        ("def own(y, p): return (y == p).mean()\nown.higher_is_better = True", True, True, 0.5),
+        ("def own(y, p): return 2 * (y @ p) / (y.sum() + p.sum())", True, True, 2 / 3),
+        ("def own(y, p): return 5 * y @ (1 - p) + (1 - y) @ p", False, True, 1),
         ("from sklearn.metrics import recall_score as own", True, True, 1),
-        ("def own(y, p): return abs(y - p).mean()\nown.labels = True", False, True, 0.5),
+        ("def own(y, p): return abs(y - p).mean()\nown.labels = False", False, False, 0.4),
         ("def own(y, p): return p.max()\nown.higher_is_better = False", False, False, 0.8),
     ],
 )
@@ -156,3 +163,39 @@ def test_accuracy_keeps_the_likeliest_class_unless_the_probabilities_are_clearly
         assert Decision.fit(accuracy, 1.0 * (random.random(p.shape) < p), p, None) == Decision()
     decision = Decision.fit(accuracy, 1.0 * (random.random(p.shape) < p), p / 2, None)
     assert decision.cuts[0].points == pytest.approx([0.25], abs=0.08)
+
+
+@pytest.mark.parametrize("rows", [1500, 20_000])
+@pytest.mark.parametrize("share", [0.02, 0.3, 0.85])
+def test_a_threshold_is_found_wherever_its_narrow_range_lies(rows, share):
+    low, high = (share / (share + (1 - share) * odds) for odds in (1.15, 1 / 1.15))
+    code = f"def own(y, p): return y @ p / y.sum() * ({low} < p.mean() < {high})"
+    Path("mine.py").write_text(f"{code}\nown.labels = own.higher_is_better = True")
+    random, own = np.random.default_rng(0), task("mine.py:own")
+    p = random.random((rows, 1))
+    y = 1.0 * (random.random(p.shape) < p)
+    assert low < Decision.fit(own, y, p, None)(own, p).mean() < high
+
+
+@given(st.integers(-8, 8), st.sampled_from(["positive", "zeros", "signed"]))
+def test_the_learners_scale_for_mape_ignores_the_targets_units(power, kind):
+    y = np.random.default_rng(0).lognormal(size=(200, 1))
+    y[:50] *= {"positive": 1, "zeros": 0, "signed": -1}[kind]
+    scaled = y * 10.0**power
+    ours, theirs = (task("mape", 0).scaled_for(own) for own in (y, scaled))
+    assert np.ptp(ours.to_model(y) - theirs.to_model(scaled)) < 1e-9
+    np.testing.assert_allclose(theirs.from_model(theirs.to_model(scaled)), scaled)
+
+
+def test_a_stored_task_keeps_its_scale():
+    y = np.array([-3, 0, 0.01, 50])
+    np.testing.assert_allclose(task("mape", 0).to_model(y), np.sign(y) * np.log1p(abs(y)))
+
+
+def test_a_users_metric_gets_no_negative_prediction_of_a_target_that_has_none():
+    Path("mine.py").write_text("from sklearn.metrics import mean_poisson_deviance as own")
+    y, raw = np.array([[0], [1], [7.0]]), np.array([[-2], [0], [6.0]])
+    own = task("mine.py:own", 0).scaled_for(y)
+    assert own.from_model(raw).ravel().tolist() == [0.001, 0.001, 6]
+    assert np.isfinite(own.score(y, own.from_model(raw)))
+    np.testing.assert_array_equal(own.scaled_for(y - 1).from_model(raw), raw)

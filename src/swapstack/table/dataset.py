@@ -144,7 +144,7 @@ def load_dataset(config: Config, rows: Rows, table: Table) -> Dataset:
     )
     return Dataset(
         table=table,
-        task=rows.task,
+        task=rows.task.scaled_for(y),
         y=y,
         weight=rows.weight,
         labels=rows.labels,

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 from pydantic import BaseModel
+from scipy.special import expit
 
 from swapstack.task.gain import clearly_better
 from swapstack.task.metrics import Weight, top_classes
@@ -13,6 +14,8 @@ from swapstack.task.task import Task
 
 MOST_CELLS = 200_000  # of the predictions that a decision is searched on
 MOST_REFINED = 12  # with more classes, tuning each one's weight or cut would fit noise
+
+Score = Callable[[np.ndarray], float]  # of labels; more is better
 
 
 class Cuts(BaseModel):
@@ -45,17 +48,16 @@ class Decision(BaseModel):
     def fit(cls, task: Task, y: np.ndarray, predictions: np.ndarray, weight: Weight) -> Self:
         metric = task.scorer
         plain = cls(top_k=metric.top_k)
-        if not metric.labels or metric.top_k or not len(y):
+        if not task.needs_decision or not len(y):
             return plain
         rows = np.random.default_rng(0).permutation(len(y))[: MOST_CELLS // task.outputs]
-        y, predictions, weight = (
-            y[rows],
-            predictions[rows],
-            None if weight is None else weight[rows],
-        )
+        y = y[rows]
+        predictions = predictions[rows]
+        weight = None if weight is None else weight[rows]
+        sign = task.sign
 
-        def scorer(column: np.ndarray) -> Callable[[np.ndarray], float]:
-            return lambda labels: task.sign * task.score(column, labels, weight)
+        def scorer(column: np.ndarray) -> Score:
+            return lambda labels: sign * task.score(column, labels, weight)
 
         if task.kind == "multiclass" and not metric.ordered:
             refine = not metric.likeliest
@@ -63,10 +65,10 @@ class Decision(BaseModel):
         else:
             pairs = zip(y.T, _numbers(task, predictions).T, strict=True)
             fitted = cls(cuts=[_fit_cuts(own, numbers, scorer(own)) for own, numbers in pairs])
-        if metric.likeliest:
-            ours, theirs = fitted(task, predictions), plain(task, predictions)
-            return fitted if clearly_better(task, y, ours, theirs, weight) else plain
-        return fitted
+        if not metric.likeliest:
+            return fitted
+        wins = clearly_better(task, y, fitted(task, predictions), plain(task, predictions), weight)
+        return fitted if wins else plain
 
 
 def _numbers(task: Task, predictions: np.ndarray) -> np.ndarray:
@@ -76,7 +78,7 @@ def _numbers(task: Task, predictions: np.ndarray) -> np.ndarray:
     return predictions
 
 
-def _fit_cuts(y: np.ndarray, numbers: np.ndarray, score: Callable[[np.ndarray], float]) -> Cuts:
+def _fit_cuts(y: np.ndarray, numbers: np.ndarray, score: Score) -> Cuts:
     """Start with each label as common as in `y`, then move each point between its neighbours."""
     labels, counts = np.unique(np.rint(y).astype(int), return_counts=True)
     ordered = np.sort(numbers)
@@ -89,39 +91,51 @@ def _fit_cuts(y: np.ndarray, numbers: np.ndarray, score: Callable[[np.ndarray], 
         points = (ordered[above - 1] + ordered[larger]) / 2
         return Cuts(points=points.tolist(), labels=labels.tolist())
 
-    def moved(i: int, odds: float) -> np.ndarray:
+    def moved(i: int, logit: float) -> np.ndarray:
         result = shares.copy()
-        result[i] = shares[i - 1] + (shares[i + 1] - shares[i - 1]) / (1 + np.exp(-odds))
+        result[i] = shares[i - 1] + (shares[i + 1] - shares[i - 1]) * expit(logit)
         return result
 
-    for i in range(1, len(labels) if len(labels) <= MOST_REFINED else 0):
+    def score_moved(i: int, logit: float) -> float:
+        return score(cuts(moved(i, logit))(numbers))
+
+    if len(labels) > MOST_REFINED:
+        return cuts(shares)
+    for i in range(1, len(labels)):
         start = np.log((shares[i] - shares[i - 1]) / (shares[i + 1] - shares[i]))
-        for reach in (4, 1) if len(labels) == 2 else (1,):
-            start = _peak(lambda odds, i=i: score(cuts(moved(i, odds))(numbers)), start, reach)
-        shares = moved(i, start)
+        curve = partial(score_moved, i)
+        if len(labels) > 2:
+            best = _peak(curve, start, reach=1)
+        else:  # the best threshold may be anywhere, and its range narrow
+            best = _peak(curve, start, reach=6, points=55)
+            step = np.clip(2 / np.sqrt(counts.min()), 0.06, 0.2)  # a finer one would fit noise
+            best = _peak(curve, best, reach=5 * step, points=11)
+        shares = moved(i, best)
     return cuts(shares)
 
 
 def _fit_class_weights(
-    y: np.ndarray, probabilities: np.ndarray, score: Callable[[np.ndarray], float], refine: bool
+    y: np.ndarray, probabilities: np.ndarray, score: Score, refine: bool
 ) -> list[float]:
     """Weigh the classes by a power of their rarity, then adjust each one."""
-    classes, logs = probabilities.shape[1], np.log(probabilities + 1e-12)
+    classes = probabilities.shape[1]
+    logs = np.log(probabilities + 1e-12)
     rarity = -np.log(np.bincount(y[:, 0].astype(int), minlength=classes).clip(1) / len(y))
     offsets = rarity * _peak(lambda power: score((logs + power * rarity).argmax(1)), 0.25, 1)
 
     def moved(unit: np.ndarray, step: float) -> float:
         return score((logs + (offsets + step * unit)).argmax(1))
 
-    for unit in np.eye(classes) if refine and classes <= MOST_REFINED else ():
-        step = _peak(partial(moved, unit), 0, 0.8)
-        offsets += unit * step / 2  # half of the step, because part of its gain is luck
+    if refine and classes <= MOST_REFINED:
+        for unit in np.eye(classes):
+            step = _peak(partial(moved, unit), 0, 0.8)
+            offsets += unit * step / 2  # half of the step, because part of its gain is luck
     return np.exp(offsets - offsets.max()).tolist()
 
 
-def _peak(score: Callable[..., float], centre: float, reach: float) -> float:
+def _peak(score: Callable[..., float], centre: float, reach: float, points: int = 9) -> float:
     """Where a noisy curve is highest, within `reach` of `centre`. Ties go to the middle."""
-    steps = np.linspace(-1, 1, 9)
+    steps = np.linspace(-1, 1, points)
     scores = np.nan_to_num([score(centre + reach * step) for step in steps], nan=-1e300)
     padded = np.pad(scores, 1, "edge")
     smooth = (padded[:-2] + 4 * scores + padded[2:]) / 6

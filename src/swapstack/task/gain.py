@@ -7,7 +7,8 @@ import numpy as np
 from swapstack.task.metrics import Weight
 from swapstack.task.task import Task
 
-GROUPS, STUDENT = 20, 2.093  # Student's t for a 95% interval from that many groups
+GROUPS = 20
+STUDENT = 2.093  # Student's t for a 95% interval from that many groups
 JACKKNIFE_ROWS = 50_000
 
 
@@ -38,10 +39,14 @@ def paired_gain(
         return task.score(y[rows], ours[rows], own) - task.score(y[rows], theirs[rows], own)
 
     group = np.random.default_rng(0).permutation(len(y)) % GROUPS
-    long = len(y) > JACKKNIFE_ROWS
-    gains = np.array([gain(np.flatnonzero((group == g) == long)) for g in range(GROUPS)])
-    spread = np.std(gains[np.isfinite(gains)]) if np.isfinite(gains).any() else np.nan
-    error = spread / np.sqrt(GROUPS - 1) if long else spread * np.sqrt(GROUPS - 1)
+    if len(y) > JACKKNIFE_ROWS:
+        gains = [gain(np.flatnonzero(group == g)) for g in range(GROUPS)]
+        factor = 1 / np.sqrt(GROUPS - 1)
+    else:
+        gains = [gain(np.flatnonzero(group != g)) for g in range(GROUPS)]
+        factor = np.sqrt(GROUPS - 1)
+    finite = [own for own in gains if np.isfinite(own)]
+    error = factor * np.std(finite) if finite else np.nan
     return Gain(task.sign * gain(np.arange(len(y))), float(STUDENT * error))
 
 

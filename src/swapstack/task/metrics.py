@@ -56,7 +56,8 @@ def counted(function: Function) -> Function:
     """Score the confusion matrix's cells in place of the rows: a decision tries many answers."""
 
     def on_cells(y: np.ndarray, labels: np.ndarray, weight: Weight) -> float:
-        y, labels = np.rint(y).astype(int), labels.astype(int)
+        y = np.rint(y).astype(int)
+        labels = labels.astype(int)
         low = min(y.min(), labels.min())
         size = max(y.max(), labels.max()) - low + 1
         if size > 1000:
@@ -78,7 +79,8 @@ def auc(y: np.ndarray, predictions: np.ndarray, weight: Weight = None) -> float:
         return float(np.mean([auc(y == k, predictions[:, k], weight) for k in np.unique(y)]))
     rank = np.unique(predictions, return_inverse=True)[1]
     weight = np.ones(len(y)) if weight is None else weight
-    positive, negative = np.bincount(rank, weight * y), np.bincount(rank, weight * (1 - y))
+    positive = np.bincount(rank, weight * y)
+    negative = np.bincount(rank, weight * (1 - y))
     pairs = positive.sum() * negative.sum()
     return float(positive @ (negative.cumsum() - negative / 2) / pairs) if pairs else np.nan
 
@@ -151,7 +153,8 @@ def get_metric(name: str) -> Metric:
     """A built-in metric, `map@K`, or the user's `FILE.py:FUNCTION`."""
     if name in METRICS:
         return METRICS[name]
-    if top := re.fullmatch(r"map@([1-9]\d*)", name):
+    top = re.fullmatch(r"map@([1-9]\d*)", name)
+    if top:
         return map_at(int(top[1]))
     if all(usercode.split(name)):
         return _users(name)
@@ -162,7 +165,7 @@ def get_metric(name: str) -> Metric:
 
 
 def is_custom(name: str) -> bool:
-    return bool(usercode.split(name)[0])
+    return ":" in name
 
 
 def short_name(name: str) -> str:
@@ -192,7 +195,7 @@ def check_metric(config: Config) -> None:
 
 
 def _users(reference: str) -> Metric:
-    """The direction is only a default here: `Task.scorer` tries the function to find it."""
+    """The direction is only a default here: `custom_metric` tries the function."""
     file, name = usercode.split(reference)
     own = usercode.load(reference)
     if not callable(own):
@@ -203,5 +206,4 @@ def _users(reference: str) -> Metric:
         with usercode.running(file):
             return float(own(y.copy(), predictions.copy(), **weights))
 
-    higher, labels = getattr(own, "higher_is_better", True), getattr(own, "labels", False)
-    return Metric(function, CLASSES + VALUES, bool(higher), labels=bool(labels))
+    return Metric(function, CLASSES + VALUES, True, labels=bool(getattr(own, "labels", False)))

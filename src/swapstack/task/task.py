@@ -1,14 +1,13 @@
 """What is predicted, and how it is scored."""
 
 import warnings
-from dataclasses import replace
+from typing import Self
 
 import numpy as np
 from pydantic import BaseModel
 
-from swapstack import usercode
 from swapstack.config.settings import TaskKind
-from swapstack.errors import InputError
+from swapstack.task.custom import custom_metric
 from swapstack.task.metrics import METRICS, Metric, Weight, get_metric, is_custom
 
 
@@ -27,6 +26,20 @@ class Task(BaseModel):
     kind: TaskKind
     metric: str
     targets: list[Target]
+    # Two coarse facts about numeric targets, from `scaled_for`.
+    lowest_sign: int = -1  # of the smallest value
+    unit: float = 1.0  # the power of ten of the small values other than 0
+
+    def scaled_for(self, y: np.ndarray) -> Self:
+        if self.kind != "regression" or not y.any():
+            return self
+        small = min(np.quantile(np.abs(own[own != 0]), 0.1) for own in y.T if own.any())
+        unit = float(10 ** np.floor(np.log10(small)))
+        return self.model_copy(update={"lowest_sign": int(np.sign(y.min())), "unit": unit})
+
+    def only(self, target: int) -> Self:
+        """The task of one of the targets."""
+        return self.model_copy(update={"targets": [self.targets[target]]})
 
     @property
     def outputs(self) -> int:
@@ -49,7 +62,9 @@ class Task(BaseModel):
     @property
     def scorer(self) -> Metric:
         """The metric itself. For the user's own, this runs their file."""
-        return _tried(self) if is_custom(self.metric) else get_metric(self.metric)
+        if is_custom(self.metric):
+            return custom_metric(self.metric, len(self.targets[0].classes))
+        return get_metric(self.metric)
 
     @property
     def needs_decision(self) -> bool:
@@ -58,13 +73,24 @@ class Task(BaseModel):
 
     def to_model(self, y: np.ndarray) -> np.ndarray:
         """Targets or predictions on the scale that is learnt and blended."""
-        return np.sign(y) * np.log1p(np.abs(y)) if self._built_in.log else y
+        if not self._built_in.log:
+            return y
+        if self.metric == "rmsle":
+            return np.log1p(y.clip(0))
+        if self.lowest_sign > 0:
+            return np.log(y.clip(1e-9 * self.unit))  # a teammate may predict 0
+        return np.sign(y) * np.log1p(np.abs(y) / self.unit)
 
     def from_model(self, predictions: np.ndarray) -> np.ndarray:
+        if is_custom(self.metric) and self.lowest_sign >= 0:
+            return predictions.clip(self.unit / 1000)  # the function may take their logarithm
         if not self._built_in.log:
             return predictions
-        values = np.sign(predictions) * np.expm1(np.abs(predictions))
-        return values.clip(0) if self.metric == "rmsle" else values
+        if self.metric == "rmsle":
+            return np.expm1(predictions.clip(0))
+        if self.lowest_sign > 0:
+            return np.exp(predictions)
+        return np.sign(predictions) * np.expm1(np.abs(predictions)) * self.unit
 
     def columns(self, name: str) -> list[str]:
         """The names of a model's columns in oof.csv and test.csv."""
@@ -78,20 +104,21 @@ class Task(BaseModel):
         A metric of labels takes the likeliest class or the nearest whole number. It also takes
         the labels `(rows, targets)` of a fitted `Decision`.
         """
-        metric, y = self.scorer, y.reshape(len(y), -1 if len(y) else 1)
         if not len(y) or (weight is not None and not weight.any()):
             return np.nan
+        metric = self.scorer
+        y = y.reshape(len(y), -1)
         predictions = predictions.reshape(len(y), -1)
         if metric.labels and not metric.top_k:
             predictions = self.plain_labels(predictions)
         if self.kind != "regression":
             y = y.astype(int)
-        each = [predictions] if predictions.shape[1] > y.shape[1] else list(predictions.T)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # scikit-learn's, about a fold that lacks a class
-            return float(
-                np.mean([metric.function(*pair, weight) for pair in zip(y.T, each, strict=True)])
-            )
+            if predictions.shape[1] > y.shape[1]:  # a probability for each class
+                return float(metric.function(y[:, 0], predictions, weight))
+            pairs = zip(y.T, predictions.T, strict=True)
+            return float(np.mean([metric.function(*pair, weight) for pair in pairs]))
 
     def plain_labels(self, predictions: np.ndarray) -> np.ndarray:
         if predictions.shape[1] > len(self.targets):
@@ -106,32 +133,3 @@ class Task(BaseModel):
     def _built_in(self) -> Metric:
         """Training and predicting treat the user's metric like rmse, and never run it."""
         return METRICS.get(self.metric, METRICS["rmse"])
-
-
-_found: dict[tuple[object, str, int], Metric] = {}
-
-
-def _tried(task: Task) -> Metric:
-    """The user's metric, with what it does not declare found by trying it on made-up rows."""
-    own = usercode.load(task.metric)
-    if (key := (own, task.kind, task.outputs)) in _found:
-        return _found[key]
-    metric, classes = get_metric(task.metric), len(task.targets[0].classes)
-    y = np.arange(20 * (classes or 5)) % (classes or 5) + (0 if classes else 1.0)
-    answers = [y, np.where(np.arange(len(y)) % 3, np.random.default_rng(0).permutation(y), y)]
-    scores = [0.8 * np.eye(classes)[a] + 0.2 / classes if classes else a + 0.01 for a in answers]
-    trials = {False: [s[:, 1] for s in scores] if classes == 2 else scores, True: answers}
-    failure = InputError(
-        f"{task.metric} scores good and bad predictions alike. Correct it, or declare its "
-        "`higher_is_better` and `labels`."
-    )
-    for labels in [metric.labels] if hasattr(own, "labels") else [False, True]:
-        try:
-            good, bad = (metric.function(y, trial, None) for trial in trials[labels])
-        except InputError as error:
-            failure = error
-            continue
-        if hasattr(own, "higher_is_better") or abs(good - bad) > 0:
-            higher = bool(getattr(own, "higher_is_better", good > bad))
-            return _found.setdefault(key, replace(metric, higher_is_better=higher, labels=labels))
-    raise failure
