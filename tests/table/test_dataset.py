@@ -56,6 +56,7 @@ def test_rows_without_a_label_are_left_out_and_counted(made, capsys):
     assert data.task.targets[0].classes == ["no", "yes"]
     assert (data.train_ids[0], data.y[:3, 0].tolist(), len(data.table)) == ("2", [1, 0, 1], 598)
     assert made.cells(data.table)["a"][0] == np.float32(made.rows["a"][2])
+    assert data.labelled.tolist() == [False] * 2 + [True] * 398
     assert "want of a label: 2" in capsys.readouterr().err
 
 

@@ -208,3 +208,11 @@ def test_spelling_and_order_change_nothing(made, seed):
     assert made.cells(second.table).equals(made.cells(first.table[order]))
     assert (second.y == first.y[order]).all() and second.task == first.task
     assert (second.folds.fold == first.folds.fold[order]).all()
+
+
+@pytest.mark.parametrize("days", [pd.date_range, pd.period_range])
+def test_an_unnamed_index_of_dates_is_a_column(made, days):
+    rows = made.rows.set_axis(days("2021-01-01", periods=600, freq="D"))
+    data = made.load(frames={"train": rows})
+    for table in (data.table, data.reader.read(rows)[1]):
+        assert made.cells(table)["date.weekday"].tolist() == rows.index.day_of_week.tolist()

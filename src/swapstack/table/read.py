@@ -128,7 +128,10 @@ def to_arrow(rows: Any, label: str) -> pa.Table:
 
 
 def _with_index(frame: pd.DataFrame) -> pd.DataFrame:
-    """An index that has a name becomes a column."""
+    """An index becomes a column if it has a name, or holds dates."""
+    if isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex) and not frame.index.name:
+        taken = any(str(name).casefold() == "date" for name in frame)
+        frame = frame.rename_axis("index" if taken else "date")
     named = [name for name in frame.index.names if name and name not in frame]
     return frame.reset_index(named) if named else frame
 
