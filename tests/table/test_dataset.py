@@ -199,3 +199,10 @@ def test_faulty_feature_code_is_refused(made, body, message):
     Path("mine.py").write_text(f"def add_features(frame):\n    return {body}\n")
     with pytest.raises(InputError, match=message):
         made.write().load("features=mine.py")
+
+
+def test_a_level_named_like_a_total_is_a_level(made):
+    made.rows = made.rows.drop(columns="id")[["colour", "a", "y"]]
+    made.write(colour=["Good", "Poor", "Average"] * 200).init()
+    table = stored(made.load()).read(made.rows[:3])[1]
+    assert made.cells(table)["colour"].tolist() == ["Good", "Poor", "Average"]

@@ -35,7 +35,8 @@ def test_each_kind_of_column_gets_its_treatment(made):
     assert found["columns"] == {
         "numeric": ["a", "age"],
         "ordinal": ["rooms"],
-        "categorical": ["colour", "store_id", "children"],
+        "categorical": ["colour"],
+        "code": ["store_id", "children"],
         "date": ["sold"],
         "parts": ["cabin"],
         "text": ["review"],
@@ -43,6 +44,7 @@ def test_each_kind_of_column_gets_its_treatment(made):
     }
     cells = made.cells(made.load().table)
     assert cells.loc[0, ["sold.month", "sold.day", "sold.weekday"]].tolist() == [3, 13, 5]
+    assert cells["sold.week"][:7].tolist() == [11] * 6 + [12]
     assert cells["cabin.2"].tolist() == [i % 390 for i in range(n)]
     assert cells["review.has_bad"].tolist() == made.rows["review"].str.contains("bad").tolist()
     assert cells["age"].isna().equals(made.rows["age"] == -999)

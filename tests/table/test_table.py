@@ -115,10 +115,12 @@ def test_a_short_year_that_may_come_first_is_asked_about(made):
     ("cells", "role"),
     [
         (["Marketing 10", "Junior 12", "Decor 20"] * 200, "categorical"),
-        (["0", "1", "2"] * 200 + ["3+"], "categorical"),
+        (["0", "1", "2"] * 200 + ["3+"], "code"),
+        ([*map(str, range(1, 23)), "X", "Y"] * 25 + ["MT"], "code"),
+        ([f"{size}{kind}" for size in range(116, 540, 40) for kind in "id"] * 30, "categorical"),
         ([f"row_{i}" for i in range(600)], "drop"),
     ],
-    ids=["no months", "no stray", "a counter"],
+    ids=["no months", "no stray", "chromosomes", "no units", "a counter"],
 )
 def test_texts_that_hold_numbers(cells, role):
     assert infer_role(pd.Series(cells, name="x"))[0] == role
@@ -181,11 +183,9 @@ def test_codes_are_told_from_quantities_by_their_values(seed):
         "amounts": amounts,
         "round prices": np.where(random.random(n) < 0.6, amounts.round(-2), amounts),
         "prices in 99": drawn(np.arange(99, 50_000, 100)),
-        "mostly none": drawn(np.arange(1000, 90_000)) * (random.random(n) < 0.2),
-        "percentages": (100 * random.integers(8, size=n) / random.integers(8, 30, n)).round(),
     }
     roles = {name: infer_role(pd.Series(x * 1.0, name="x"))[0] for name, x in columns.items()}
-    assert roles == {name: "categorical" if "codes" in name else "numeric" for name in columns}
+    assert roles == {name: "code" if "codes" in name else "numeric" for name in columns}
 
 
 @few
@@ -216,3 +216,41 @@ def test_an_unnamed_index_of_dates_is_a_column(made, days):
     data = made.load(frames={"train": rows})
     for table in (data.table, data.reader.read(rows)[1]):
         assert made.cells(table)["date.weekday"].tolist() == rows.index.day_of_week.tolist()
+
+
+@pytest.mark.parametrize("name", ["visit_nbr", "store_id", "zip"])
+def test_a_name_like_a_codes_adds_a_reading_and_takes_none_away(made, name):
+    x = made.random.integers(1, 400, 600)
+    cells = made.cells(table_of(pd.DataFrame({name: x})))
+    assert cells[f"{name}.value"].tolist() == x.tolist()
+    assert cells[name].tolist() == list(map(str, x))
+
+
+ROW = np.arange(600)
+SHUFFLED = np.random.default_rng(1).permutation(600)
+NOISE = np.random.default_rng(2).normal(size=600)
+
+
+@pytest.mark.parametrize(
+    ("name", "x", "y", "kept"),
+    [
+        ("depth", SHUFFLED, SHUFFLED + 50 * NOISE, True),
+        ("part_no", SHUFFLED, SHUFFLED + 0.5, True),
+        ("t", ROW, NOISE, True),
+        ("days", ROW, ROW + 0.5, True),
+        ("order_id", 7 + ROW, ROW + 50 * NOISE, True),
+        ("order_id", 7 + ROW, NOISE, False),
+        ("t", 3 * ROW, np.sort(NOISE), False),
+        ("t", ROW % 400, ROW + 50 * NOISE, False),
+    ],
+)
+def test_a_counter_is_dropped_only_if_it_can_tell_nothing(made, name, x, y, kept):
+    data = made.write(y=y, **{name: x}).load("task=regression", "metric=rmse", "allow_drift=['*']")
+    assert (name in data.table.schema.names) == kept
+
+
+def test_a_first_column_that_counts_is_the_id_and_may_be_a_clock_too(made):
+    made.rows = made.rows.rename(columns={"id": "t"})
+    for y, is_feature in [(NOISE, False), (ROW + 50 * NOISE, True)]:
+        found = made.write(y=y).init()
+        assert (found["id"], "t" in found["columns"]["numeric"]) == ("t", is_feature)

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
 TaskKind = Literal["binary", "multiclass", "regression"]
-Role = Literal["numeric", "ordinal", "categorical", "date", "parts", "text", "drop"]
+Role = Literal["numeric", "ordinal", "categorical", "code", "date", "parts", "text", "drop"]
 NonNegative = Annotated[float, Field(ge=0)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 

@@ -25,10 +25,11 @@ def read_competition(config: Config, frames: Mapping[str, Any] = {}) -> tuple[Co
 
 def complete(config: Config, rows: Rows, found: Findings) -> tuple[Config, Dataset]:
     """Each guess is noted in `found`, with its reason."""
+    y = rows.y[: len(rows.train), 0]
     with reading(rows.sheets[0].source):
         check_listed([*rows.header, *rows.train], config.columns)
         own = rows.train.drop(columns=rows.made + rows.removed)
-        assigned = assign_roles(own, rows.test, config.columns, config.id)
+        assigned = assign_roles(own, rows.test, config.columns, config.id, y)
         made = _made_roles(rows, config)
     roles = {name: role for name, (role, _) in assigned.items()}
     found.column_notes = {name: reason for name, (_, reason) in assigned.items() if reason}
@@ -36,10 +37,11 @@ def complete(config: Config, rows: Rows, found: Findings) -> tuple[Config, Datas
 
     # New columns of add_features may be unique to each row, and would hide groups and copies.
     original = roles | {name: role for name, role in made.items() if name in rows.header}
+    original |= {name: "categorical" for name, role in original.items() if role == "code"}
     folds = _choose_folds(rows.train, rows.test, original, config, found)
     by_groups = found.settings.get("folds.kind") == "group"
     unlisted = not listed_role(folds.by, config.columns)
-    if by_groups and unlisted and roles.get(folds.by) == "categorical":
+    if by_groups and unlisted and roles.get(folds.by) in ("categorical", "code"):
         roles[folds.by] = "drop"
         found.column_notes[folds.by] = "it makes the folds"
         table = make_table(rows, roles | made, config.date_format)

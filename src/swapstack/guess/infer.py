@@ -10,10 +10,10 @@ import pandas as pd
 from swapstack.config.settings import Config
 from swapstack.errors import InputError
 from swapstack.guess.findings import Findings
-from swapstack.guess.roles import infer_role, named_like_code
+from swapstack.guess.roles import infer_role, is_counter, named_like_code
 from swapstack.table import values
 from swapstack.table.ids import refuse_totals
-from swapstack.table.read import read, read_together, require
+from swapstack.table.read import is_path, read, read_together, require
 from swapstack.table.sources import TableError, reading
 from swapstack.table.submission import class_columns, id_column
 from swapstack.table.target import MAX_CLASSES, fit_target, known_labels
@@ -27,9 +27,9 @@ YES_NO += ["present absent", "success failure", "on off", "ja nein", "oui non", 
 
 def infer(found: Findings, frames: Mapping[str, Any], config: Config) -> None:
     """`frames` holds paths or frames. `config` has the user's settings over the defaults."""
-    sample = pd.DataFrame()
-    if frames.get("sample_submission") is not None:
-        sample = read(frames["sample_submission"], "the sample submission", all_text=True)
+    source = frames.get("sample_submission")
+    sample_name = str(source) if is_path(source) else "sample_submission"
+    sample = pd.DataFrame() if source is None else read(source, sample_name, all_text=True)
     sources = {"the training frame": frames["train"], "the test frame": frames.get("test")}
     index = config.id or id_column(sample, "")
     named = config.targets if "target" in found.chosen else []
@@ -53,7 +53,7 @@ def infer(found: Findings, frames: Mapping[str, Any], config: Config) -> None:
         id_name = _id(found, train.drop(columns=targets), test, sample)
         if list(sample) == [id_name]:
             raise InputError(
-                f"The sample submission has only the column {id_name!r}, and none for the "
+                f"{sample_name} has only the column {id_name!r}, and none for the "
                 "predictions. Add that column, or remove the file."
             )
         labels = [known_labels(train[name], config.missing) for name in targets]
@@ -91,8 +91,11 @@ def _id(
     names = [name for name in shared if name in sample or name.casefold() == "id"]
     names += [name for name in unique if named_like_code(name)]
     first_is_unique = bool(unique) and unique[0] == shared[0] and "id" not in found.chosen
-    if not names and first_is_unique and infer_role(train[unique[0]])[0] == "drop":
-        names = unique
+    if not names and first_is_unique:
+        first = train[unique[0]]
+        counts_rows = first.is_monotonic_increasing and is_counter(first)
+        if counts_rows or infer_role(first)[0] == "drop":
+            names = unique
     return found.note("id", names[0] if names else "", "" if names else "none: rows are numbered")
 
 

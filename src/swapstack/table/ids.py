@@ -27,12 +27,13 @@ def refuse_totals(frame: pd.DataFrame, id_name: str) -> None:
     """Refuse the row of sums that a spreadsheet adds under a table."""
     if len(frame) < 2:
         return
-    label = frame[id_name if id_name in frame else frame.columns[0]]
-    named = re.fullmatch(TOTAL, str(label.iloc[-1])) and (label == label.iloc[-1]).sum() == 1
+    label = frame[id_name if id_name in frame else frame.columns[0]].iloc[-1]
+    named = id_name in frame and re.fullmatch(TOTAL, str(label))  # elsewhere it may be a level
     filled = [c for _, c in frame.items() if c.dtype.kind == "f" and pd.notna(c.iloc[-1])]
-    if named or sum(_ends_with_sum(column.to_numpy()) for column in filled) > len(filled) / 2:
+    sums = sum(_ends_with_sum(column.to_numpy()) for column in filled)
+    if named or sums > len(filled) / 2:
         raise TableError(
-            f"The last row of the table (row {len(frame):,}, {label.iloc[-1]!r}) "
+            f"The last row of the table (row {len(frame):,}, {label!r}) "
             "is a total of the rows above it. Remove it."
         )
 

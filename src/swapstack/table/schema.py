@@ -49,7 +49,7 @@ class Schema(BaseModel):
         for name in sorted(roles, key=str.casefold):
             if roles[name] != "drop":
                 schema.roles[name] = roles[name]
-            if roles[name] in ("date", "parts", "text"):
+            if roles[name] in ("code", "date", "parts", "text"):
                 columns = [sheet.frame[name] for sheet in sheets if name in sheet.frame]
                 with reading(train.source):
                     schema.recipes[name] = _fit_recipe(columns, roles[name], date_format)
@@ -57,7 +57,7 @@ class Schema(BaseModel):
         for plain in zip(*map(schema._plain_columns, sheets), strict=True):
             name = str(plain[0].name)
             role = schema.roles.get(name) or _derived_role(pd.concat(plain, ignore_index=True))
-            if role == "categorical":
+            if role in ("categorical", "code"):
                 counts, cased = values.count_levels(plain)
                 schema.levels[name], schema.counts[name] = list(counts), list(counts.values())
                 if cased:
@@ -156,6 +156,8 @@ def separator(texts: pd.Series) -> str:
 
 def _fit_recipe(columns: Sequence[pd.Series], role: Role, date_format: str = "") -> list[str]:
     """What `_derive` needs to treat any rows alike: a date format, separators, or words."""
+    if role == "code":
+        return []
     if role == "date":
         return [dates.fit_format(columns, date_format)]
     texts = values.sample(_texts(columns[0])[1].sort_values())
@@ -175,9 +177,13 @@ def _fit_recipe(columns: Sequence[pd.Series], role: Role, date_format: str = "")
 
 def _derive(column: pd.Series, role: Role, recipe: list[str]) -> list[pd.Series]:
     """The plain columns that stand for this one, named `column.what`."""
+    if role == "code":  # both readings: the levels, and the number where there is one
+        numbers = values.numbers_and_words(column)[0]
+        return [column, pd.Series(numbers, name=f"{column.name}.value")]
     if role == "date":
         when = dates.parse(column, recipe[0])
         made = {what: getattr(when.dt, what) for what in ("month", "day", "hour")}
+        made["week"] = (when.dt.day_of_year - 1) // 7 + 1
         frame = pd.DataFrame(made | {"weekday": when.dt.day_of_week, "days": dates.days(when)})
     else:
         index, texts = _texts(column)
@@ -196,7 +202,8 @@ def _derive(column: pd.Series, role: Role, recipe: list[str]) -> list[pd.Series]
 def _derived_role(column: pd.Series) -> Role:
     """The pieces of dates, codes and texts are levels or numbers, and are not cut further."""
     numbers, words = values.numbers_and_words(column)
-    if words.any() or (np.abs(numbers) >= values.EXACT).any():
+    too_long = column.dtype.kind != "f" and (np.abs(numbers) >= values.EXACT).any()
+    if words.any() or too_long:
         return "categorical"
     if column.nunique(dropna=False) < 2:
         return "drop"
