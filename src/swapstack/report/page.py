@@ -6,7 +6,7 @@ from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
@@ -31,19 +31,20 @@ def render(template: Path, **values: object) -> str:
 
 
 @contextmanager
-def figure(width: float = 9, height: float = 4) -> Iterator["Figure"]:
-    """A figure in the page's style, sized in inches. Draw it and call `image` inside the block.
+def figure(width: float = 9, height: float = 4, layout: Any = "constrained") -> Iterator["Figure"]:
+    """A figure in the page's style, sized in inches. Draw and save it inside the block.
 
     >>> with figure() as plot:
     ...     _ = plot.subplots().bar(["$cost_in_$"], [1])
     ...     image(plot, "Costs")[:31]
     Markup('<img src="data:image/png;base64')
     """
-    import matplotlib  # slow to load, and a run's report does without it
+    import matplotlib  # slow to load, and `predict` does without it
     from matplotlib.figure import Figure
     from matplotlib.rcsetup import cycler
 
-    with matplotlib.rc_context():
+    with matplotlib.rc_context(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in a script the font lacks
         matplotlib.rcdefaults()  # a user's matplotlibrc could ask for TeX
         matplotlib.rcParams.update(
             {
@@ -54,18 +55,26 @@ def figure(width: float = 9, height: float = 4) -> Iterator["Figure"]:
                 "axes.titlesize": 10,
                 "font.size": 9,
                 "legend.frameon": False,
+                "svg.fonttype": "none",  # names stay text
+                "svg.hashsalt": "swapstack",  # the same figure gives the same file
             }
         )
-        yield Figure(figsize=(width, height), layout="constrained")
+        yield Figure(figsize=(width, height), layout=layout)
 
 
 def image(plot: "Figure", description: str) -> Markup:
     """The figure as an `<img>` that holds its own pixels."""
     png = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in a script the font lacks
-        plot.savefig(png, format="png", dpi=150)
+    plot.savefig(png, format="png", dpi=150)
     tag = Markup('<img src="data:image/png;base64,{}" alt="{}" width="{}">')
     return tag.format(
         b64encode(png.getvalue()).decode(), description, int(plot.get_figwidth() * 100)
     )
+
+
+def drawing(plot: "Figure") -> Markup:
+    """The figure as an inline `<svg>`. Matplotlib escapes its text."""
+    svg = io.StringIO()
+    plot.savefig(svg, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+    text = svg.getvalue()
+    return Markup(text[text.index("<svg") :])

@@ -1,78 +1,95 @@
-"""Small charts as SVG. Importing matplotlib would take longer than a small run's training."""
+"""The report's two figures. Each has several axes, which costs less than a figure for each."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from math import ceil
+from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
+from markupsafe import Markup
 
-from swapstack.report.page import COLORS
+from swapstack.ensemble.predictions import Members
+from swapstack.report import page
+from swapstack.task.task import Task
 
-Line = tuple[np.ndarray, np.ndarray]
-LEFT, RIGHT, TOP, BOTTOM = 62, 14, 10, 42  # the margins, in pixels
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
-
-@dataclass(frozen=True)
-class Chart:
-    """What the template's `chart` macro draws. Places are in pixels."""
-
-    x_label: str
-    y_label: str
-    width: int
-    height: int
-    x_ticks: dict[str, float]
-    y_ticks: dict[str, float]
-    lines: list[tuple[str, str, str]]  # name, colour, points
-    diagonal: str
-    dots: bool
+MOST_LINES = 7
+MOST_POINTS = 1000
+CURVES_ACROSS = 3
 
 
-def chart(
-    lines: Mapping[str, Line],
-    x_label: str,
-    y_label: str,
-    *,
-    diagonal: bool = False,
-    dots: bool = False,
-    size: tuple[int, int] = (450, 300),
-) -> Chart:
-    """With `diagonal`, both axes have one range, and a dotted line shows where x equals y."""
-    finite = {
-        name: np.array(line, float)[:, np.isfinite(line).all(0)] for name, line in lines.items()
-    }
-    xs, ys = np.hstack([*finite.values()])
-    if diagonal:
-        xs = ys = np.append(xs, ys)
-    (x_range, x_ticks), (y_range, y_ticks) = _axis(xs), _axis(ys)
-    across, down = (LEFT, size[0] - RIGHT), (size[1] - BOTTOM, TOP)
-
-    def points(x: np.ndarray, y: np.ndarray) -> str:
-        places = zip(np.interp(x, x_range, across), np.interp(y, y_range, down), strict=True)
-        return " ".join(f"{x:.1f},{y:.1f}" for x, y in places)
-
-    return Chart(
-        x_label,
-        y_label,
-        *size,
-        x_ticks={_label(x): round(np.interp(x, x_range, across), 1) for x in x_ticks},
-        y_ticks={_label(y): round(np.interp(y, y_range, down), 1) for y in y_ticks},
-        lines=[
-            (name, "#000" if name == "blend" else COLORS[i % len(COLORS)], points(*line))
-            for i, (name, line) in enumerate(finite.items())
-        ],
-        diagonal=points(x_range, y_range) if diagonal else "",
-        dots=dots,
-    )
+def fit(task: Task, y: np.ndarray, oof: Members) -> Markup:
+    """Residuals, or calibration and gain curves. The rows are in random order."""
+    with page.figure(9, 3.4, layout="none") as figure:
+        figure.subplots_adjust(left=0.09, right=0.98, bottom=0.14, top=0.91, wspace=0.28)
+        left, right = figure.subplots(1, 2)
+        if task.kind == "regression":
+            _residuals(left, right, task, y[:, 0], oof["blend"][:, 0])
+        else:
+            _probabilities(left, right, task, y, oof)
+        return page.drawing(figure)
 
 
-def _axis(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The range to show, and about five round numbers within it."""
-    low, high = (values.min(), values.max()) if len(values) else (0, 1)
-    margin = 0.03 * ((high - low) or abs(low) or 1)
-    low, high = low - margin, high + margin
-    power = 10 ** np.floor(np.log10((high - low) / 6))
-    step = next(power * k for k in (1, 2, 5, 10) if (high - low) / (power * k) <= 6.01)
-    return np.array([low, high]), step * np.arange(np.ceil(low / step), high / step) + 0.0
+def learning_curves(curves: pd.DataFrame) -> Markup:
+    """From curves.csv: axes for each learner, and a line for each fold."""
+    by_learner = curves.groupby("learner", sort=False)
+    rows = ceil(len(by_learner) / CURVES_ACROSS)
+    with page.figure(9, 2.3 * rows, layout="none") as figure:
+        margins = {"left": 0.08, "right": 0.98, "bottom": 0.2 / rows, "top": 1 - 0.12 / rows}
+        figure.subplots_adjust(**margins, wspace=0.3, hspace=0.5)
+        for place, (learner, own) in enumerate(by_learner, 1):
+            axes = figure.add_subplot(rows, CURVES_ACROSS, place)
+            for _, curve in own.groupby("fold", sort=False):
+                shown = curve.iloc[:: len(curve) // 150 + 1]
+                axes.plot(shown["step"], shown["loss"], marker="." if len(shown) == 1 else "")
+            axes.locator_params(nbins=4)
+            axes.set(title=learner, xlabel="round or epoch")
+        return page.drawing(figure)
 
 
-def _label(tick: float) -> str:
-    return f"{tick / 1000:.10g}k" if abs(tick) >= 10_000 else f"{tick:.10g}"
+def _residuals(left: "Axes", right: "Axes", task: Task, y: np.ndarray, blend: np.ndarray) -> None:
+    name = task.targets[0].name
+    learnt = task.to_model(y)
+    predicted = task.to_model(blend)
+    unit = name if np.array_equal(learnt, y) else f"{name} on a log scale"
+    left.plot(predicted[:MOST_POINTS], learnt[:MOST_POINTS], ".", markersize=4, alpha=0.5)
+    _diagonal(left, predicted.mean())
+    left.set(title="Predictions against the target", xlabel="the blend's prediction", ylabel=unit)
+
+    residuals = learnt - predicted
+    low, high = np.quantile(residuals, [0.001, 0.999])
+    right.stairs(*np.histogram(residuals, np.linspace(low, high, 41)), fill=True)
+    right.set(title="Residuals", xlabel=f"{unit} less prediction", ylabel="rows")
+
+
+def _probabilities(left: "Axes", right: "Axes", task: Task, y: np.ndarray, oof: Members) -> None:
+    """A line for each model; or, with several outputs, the blend's for the commonest."""
+    truth = task.by_output(y)
+    if task.outputs == 1:
+        lines = {model: (truth[:, 0], own[:, 0]) for model, own in oof.items()}
+    else:
+        names = [column.removeprefix(":") for column in task.columns("")]
+        commonest = np.argsort(-truth.sum(0))[:MOST_LINES]
+        lines = {names[k]: (truth[:, k], oof["blend"][:, k]) for k in commonest}
+
+    shares = np.linspace(0, 1, 101)
+    for name, (positive, predicted) in lines.items():
+        color = "black" if name == "blend" else None
+        order = np.argsort(-predicted)
+        tenths = np.array_split(order, min(10, len(y)))
+        expected = [predicted[rows].mean() for rows in tenths]
+        left.plot(expected, [positive[rows].mean() for rows in tenths], color=color)
+        found = np.append(0, positive[order].cumsum()) / max(positive.sum(), 1)
+        right.plot(shares, found[np.rint(shares * len(y)).astype(int)], color=color)
+    right.legend(right.get_lines(), [name[:40] for name in lines], loc="lower right")
+    _diagonal(left, truth.mean())
+    _diagonal(right, 0)
+    left.set(title="Calibration", ylabel="share of positives")
+    left.set(xlabel="predicted probability, by tenth of the rows")
+    right.set(title="Gain curves", ylabel="share of positives found")
+    right.set(xlabel="share of rows, likeliest first")
+
+
+def _diagonal(axes: "Axes", through: float) -> None:
+    axes.axline((through, through), slope=1, color="grey", linestyle=":", linewidth=1)
