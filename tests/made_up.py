@@ -14,7 +14,7 @@ from swapstack.runs.summary import Training
 from swapstack.table.submission import read_form
 from swapstack.task.task import Target, Task
 
-CLASSES = {"binary": ["No", "Yes"], "multiclass": ["007", "NA", "a,b"], "regression": []}
+CLASSES = {"binary": ["No", "Yes"], "multiclass": ["007", "NA", "a,  b"], "regression": []}
 
 
 def predictions(noise, kind="binary", metric="auc", rows=1000, targets=1, seed=1):

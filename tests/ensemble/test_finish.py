@@ -21,7 +21,7 @@ RUN = Path("run")
     [
         ("binary", "auc", 1, ["y0"]),
         ("binary", "mcc", 2, ["y0", "y1"]),
-        ("multiclass", "logloss", 1, ["007", "NA", "a,b"]),
+        ("multiclass", "logloss", 1, ["007", "NA", "a,  b"]),
         ("multiclass", "map@2", 1, ["y0"]),
         ("multiclass", "f1_macro", 1, ["y0"]),
         ("regression", "rmsle", 2, ["y0", "y1"]),
@@ -66,7 +66,7 @@ def test_the_top_k_share_a_cell():
     p = predictions({"a": 1}, "multiclass", "map@2")
     p.test["a"][0] = [0.3, 0.1, 0.6]
     finished(RUN, p)
-    assert table(RUN / "submission.csv").y0[0] == "a,b 007"
+    assert table(RUN / "submission.csv").y0[0] == "a,  b 007"
 
 
 def submitted(sample, targets=1, id="key"):
@@ -128,3 +128,20 @@ def test_the_report_names_the_worst_row_and_keeps_names_as_text():
     page = (RUN / "report.html").read_text()
     assert "<script>" not in page and "&lt;script&gt;x" in page and ">NA<" in page
     assert "<tr><td>017</td><td>1</td><td>999</td>" in page
+
+
+def test_the_plots_keep_names_as_text():
+    p = predictions({"_a": 0.5}, "multiclass", "logloss")
+    p.task.targets[0].classes = ["$1 or $2", "<b>猫", "_rare"]
+    RUN.mkdir()
+    (RUN / "curves.csv").write_text("learner,fold,step,loss\n_a,0,1,0.5\n_a,0,2,0.4\ndae,,1,3\n")
+    finished(RUN, p)
+    page = (RUN / "report.html").read_text("utf-8")
+    assert all(f">{text}</text>" in page for text in ("$1 or $2", "&lt;b&gt;猫", "_a", "dae"))
+    assert "<b>猫" not in page
+
+
+def test_a_run_without_test_rows_reads_back():
+    p = predictions({"a": 0.5})
+    finished(RUN, replace(p, test_ids=p.test_ids[:0], test={"a": p.test["a"][:0]}))
+    assert read_predictions(RUN).test["a"].shape == (0, 1)

@@ -66,7 +66,7 @@ def _teammate(
     oof_file: str, test_file: str, columns: Mapping[str, str], base: Predictions
 ) -> Predictions:
     """`columns` gives each member's column. The files need only the rows that are scored."""
-    file = PredictionFile(Path(oof_file), base.task, str(base.ids.name))
+    file = PredictionFile.read(Path(oof_file), base.task, str(base.ids.name))
     rows = rows_of(base.ids[base.scored], file.ids, oof_file)
 
     def placed(found: np.ndarray | None, default: np.ndarray) -> np.ndarray:
@@ -90,6 +90,6 @@ def _teammate(
 def _test_members(path: str, columns: Mapping[str, str], task: Task, ids: pd.Index) -> Members:
     if not len(ids):
         return dict.fromkeys(columns, np.empty((0, task.outputs)))
-    file = PredictionFile(Path(path), task, str(ids.name))
+    file = PredictionFile.read(Path(path), task, str(ids.name))
     rows = rows_of(ids, file.ids, path)
     return {name: file.predictions(column)[rows] for name, column in columns.items()}

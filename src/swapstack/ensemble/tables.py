@@ -1,19 +1,15 @@
 """Tables of predictions, such as oof.csv and test.csv: a run's own, or a teammate's."""
 
-import csv
-from contextlib import suppress
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.csv
 
 from swapstack import files
 from swapstack.ensemble.predictions import Members, Predictions
 from swapstack.errors import InputError, suggest
 from swapstack.table.read import read
-from swapstack.table.sources import reading
 from swapstack.table.submission import class_columns, to_csv
 from swapstack.table.values import numbers_and_words
 from swapstack.task.task import Task
@@ -41,37 +37,50 @@ def target_columns(task: Task) -> list[str]:
 class PredictionFile:
     """A table with ids, predictions, and perhaps the columns `target`, `fold` and `weight`."""
 
-    def __init__(self, path: Path, task: Task, id_name: str = "") -> None:
-        """Without `id_name`, the ids are the first column."""
+    def __init__(self, path: Path, task: Task, frame: pd.DataFrame) -> None:
+        """`frame` has the ids as its index."""
         self.path = path
         self.task = task
-        if not id_name:
-            with reading(path), path.open(encoding="utf-8-sig", errors="replace") as file:
-                id_name = next(csv.reader(file), ["id"])[0]
-        self.frame = _read(path, id_name, task)
-        name = id_name if id_name in self.frame else "id"
-        if name not in self.frame:
-            raise InputError(
-                f"{path} has no column {id_name!r}. Predictions are matched by id: add it."
-            )
-        self.ids = pd.Index(self.frame.pop(name).astype(str), name=id_name)
+        self.frame = frame
+        self.ids = frame.index
 
         # A submission calls its predictions by the target's name, and has no others.
         names = [str(name) for name in self.frame if name not in ("fold", "weight")]
         targets = [*target_columns(task), *(target.name for target in task.targets)]
         self.predicted = [name for name in names if name not in targets] or names
 
+    @classmethod
+    def read(cls, path: Path, task: Task, id_name: str) -> Self:
+        labels = target_columns(task) if task.kind != "regression" else []
+        frame = read(path, text=[id_name, "id", "fold", *labels], index=id_name)
+        name = id_name if id_name in frame else "id"
+        if name not in frame:
+            raise InputError(
+                f"{path} has no column {id_name!r}. Predictions are matched by id: add it."
+            )
+        frame.index = pd.Index(frame.pop(name).astype(str), name=id_name)
+        return cls(path, task, frame)
+
+    @classmethod
+    def of_run(cls, path: Path, task: Task) -> Self:
+        """A run's own file has the ids first. Its test.csv may have no rows."""
+        try:
+            top = pd.read_csv(path, nrows=1, index_col=0, dtype=str)
+        except (OSError, ValueError):
+            raise InputError(f"{path} is absent or damaged. Repeat the run to mend it.") from None
+        return cls.read(path, task, top.index.name or "id") if len(top) else cls(path, task, top)
+
     def models(self) -> list[str]:
         """The models that have all their columns, named as in oof.csv."""
-        ending = self.task.columns("")[0]
+        ending = self._columns("")[0]
         found = [name.removesuffix(ending) for name in self.predicted if name.endswith(ending)]
-        return [name for name in found if set(self.task.columns(name)) <= set(self.predicted)]
+        return [name for name in found if set(self._columns(name)) <= set(self.predicted)]
 
     def predictions(self, model: str = "") -> np.ndarray:
         """`(rows, outputs)` of one model, or else of the only one."""
         task = self.task
         if model:
-            return self.numbers(task.columns(model))
+            return self.numbers(self._columns(model))
         if task.outputs == 1 and len(self.predicted) == 1:
             return self.numbers(self.predicted)
         outputs = [column.removeprefix(":") for column in task.columns("")]
@@ -110,17 +119,9 @@ class PredictionFile:
         places = pd.Index(names).get_indexer(written.astype(str))
         return np.append(places, -1)[codes]
 
-
-def _read(path: Path, id_name: str, task: Task) -> pd.DataFrame:
-    text = [id_name, "id", "fold", *(target_columns(task) if task.kind != "regression" else [])]
-    frame = pd.DataFrame()
-    if path.suffix == ".csv":  # a plain file needs none of the general reader's slow care
-        types = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(text, pa.string()))
-        with reading(path), suppress(pa.ArrowInvalid, UnicodeError):
-            frame = pyarrow.csv.read_csv(path, convert_options=types).to_pandas(split_blocks=True)
-    if not {id_name, "id"} & {*frame} or "" in frame or frame.columns.has_duplicates:
-        frame = read(path, text=text, index=id_name)
-    return frame
+    def _columns(self, model: str) -> list[str]:
+        """As the reader spells a header: with single spaces."""
+        return [" ".join(name.split()) for name in self.task.columns(model)]
 
 
 def _class_numbers(labels: pd.Series, classes: list[str]) -> np.ndarray:

@@ -174,7 +174,7 @@ def _as_outside(name: str, folder: Path, base: Predictions) -> dict[str, Outside
     """A teammate's folder as entries of `blend.outside`: one for each model in its oof.csv."""
     oof = folder.resolve() / "oof.csv"
     both = Outside(oof=str(oof), test=str(oof.with_name("test.csv")))
-    models = PredictionFile(oof, base.task, str(base.ids.name)).models()
+    models = PredictionFile.read(oof, base.task, str(base.ids.name)).models()
     if len(models) < 2:
         return {name: both}
     return {

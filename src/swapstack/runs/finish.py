@@ -134,8 +134,8 @@ def read_predictions(folder: Path, metric: str = "") -> Predictions:
     """A run's oof.csv and test.csv, `blend` included. To score by a user's function, name it."""
     stored = Answers.load(folder)
     task = stored.task.model_copy(update={"metric": metric or stored.task.metric})
-    oof = PredictionFile(folder / "oof.csv", task)
-    test = PredictionFile(folder / "test.csv", task)
+    oof = PredictionFile.of_run(folder / "oof.csv", task)
+    test = PredictionFile.of_run(folder / "test.csv", task)
     y = oof.y()
     if y is None or np.isnan(y).any() or "fold" not in oof.frame:
         raise InputError(f"{oof.path} lacks its targets or folds. Repeat the run to mend it.")
@@ -160,8 +160,8 @@ def read_stored_form(folder: Path) -> Form:
     form, submission = stored.form, folder / "submission.csv"
     if not stored.blend.weights and form.id and submission.exists():
         # In format 1 only the submission has the sample's order.
-        test_ids = PredictionFile(folder / "test.csv", stored.task).ids
-        form.follow(PredictionFile(submission, stored.task, form.id).ids, test_ids)
+        test_ids = PredictionFile.of_run(folder / "test.csv", stored.task).ids
+        form.follow(PredictionFile.read(submission, stored.task, form.id).ids, test_ids)
     return form
 
 
