@@ -206,3 +206,36 @@ def test_a_level_named_like_a_total_is_a_level(made):
     made.write(colour=["Good", "Poor", "Average"] * 200).init()
     table = stored(made.load()).read(made.rows[:3])[1]
     assert made.cells(table)["colour"].tolist() == ["Good", "Poor", "Average"]
+
+
+def test_add_features_gets_numeric_ids_and_may_make_the_weight(made):
+    Path("mine.py").write_text(
+        "def mine(frame):\n"
+        "    return frame.assign(odd=frame['id'].map({i: i % 2 for i in range(600)}), "
+        "w=1 + frame['id'] // 200)\n"
+    )
+    data = made.write().load("features=mine.py:mine", "weight=w")
+    assert made.cells(data.table)["odd"].tolist() == [0, 1] * 300
+    assert data.weight.tolist() == [1] * 200 + [2] * 200
+    assert "w" not in data.table.schema.names
+    again = stored(data).read("input/test.csv", made.config.features)[1]
+    assert made.cells(again).equals(made.cells(data.table[400:]))
+    with pytest.raises(InputError, match="no column 'v'"):
+        made.load("features=mine.py:mine", "weight=v")
+
+
+def test_a_class_without_weight_is_named(made):
+    with pytest.raises(InputError, match="weight 0 to every training row whose 'y' is '1'"):
+        made.write(w=1 - made.rows["y"]).load("weight=w")
+
+
+@pytest.mark.parametrize("step", ["pyarrow.csv.read_csv", "swapstack.table.values.count_levels"])
+def test_running_out_of_memory_is_a_message(made, monkeypatch, step):
+    def fail(*arguments):
+        raise MemoryError
+
+    made.write()
+    monkeypatch.setattr(step, fail)
+    for start in (made.load, made.init):
+        with pytest.raises(InputError, match="Memory ran out while reading"):
+            start()

@@ -7,6 +7,7 @@ import pandas as pd
 
 from swapstack.config.settings import Config, FoldSettings, Role
 from swapstack.guess.findings import Findings
+from swapstack.guess.joined_ids import with_joined_id
 from swapstack.guess.roles import assign_roles, by_role, check_listed, made_role
 from swapstack.guess.split import find_split
 from swapstack.progress import say
@@ -16,9 +17,11 @@ from swapstack.table.sources import reading
 
 
 def read_competition(config: Config, frames: Mapping[str, Any] = {}) -> tuple[Config, Dataset]:
-    """The settings with nothing left open, and the rows as they say. Each file is read once."""
+    """The settings with nothing left open, and the rows as they say."""
     found = Findings({})
-    config, dataset = complete(config, read_rows(config, frames), found)
+    with reading("the tables"):
+        config = with_joined_id(config, frames, found)
+        config, dataset = complete(config, read_rows(config, frames), found)
     found.tell()
     return config, dataset
 

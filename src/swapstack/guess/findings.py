@@ -40,7 +40,7 @@ class Findings:
     def tell(self) -> None:
         """Say what a user should know of, where no file is written."""
         for key, reason in self.reasons.items():
-            if reason.startswith("a guess") or (
+            if reason.startswith(("a guess", "as the sample")) or (
                 key == "folds.kind" and "folds.by" in self.settings
             ):
                 say(self.line(key))

@@ -89,6 +89,9 @@ def _id(
     unique = [name for name in unique if train[name].is_unique and not train[name].hasnans]
     # A column that is plainly the id is taken even if it repeats, so that the run reports that.
     names = [name for name in shared if name in sample or name.casefold() == "id"]
+    in_sample = id_column(sample, "")
+    if test is not None and in_sample in test and in_sample not in train:
+        names.insert(0, f"{{{in_sample}}}")  # as a joined id, the training file need not have it
     names += [name for name in unique if named_like_code(name)]
     first_is_unique = bool(unique) and unique[0] == shared[0] and "id" not in found.chosen
     if not names and first_is_unique:

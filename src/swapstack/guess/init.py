@@ -13,10 +13,11 @@ from swapstack.errors import InputError
 from swapstack.guess.complete import complete
 from swapstack.guess.findings import Findings
 from swapstack.guess.infer import infer
+from swapstack.guess.joined_ids import with_joined_id
 from swapstack.migrations.format1.settings import upgraded
 from swapstack.progress import say
 from swapstack.table.dataset import read_rows
-from swapstack.table.sources import Source, locate, size, stem, tables
+from swapstack.table.sources import Source, locate, reading, size, stem, tables
 from swapstack.task.metrics import check_metric
 
 MARKS = "# So that the next init can tell its own findings from your settings:"
@@ -45,7 +46,9 @@ def init(
     found.settings = first | found.chosen | found.settings | {"input": place}
     config = validate(anchored(_nested(found.settings), path.parent))
     check_metric(config)
-    complete(config, read_rows(config), found)  # and stop now at whatever would stop the run
+    with reading(folder):
+        config = with_joined_id(config, {}, found)
+        complete(config, read_rows(config), found)  # and stop now at whatever would stop the run
 
     text = found.text()
     marks = [_mark(*item) for item in found.settings.items() if item[0] not in found.chosen]

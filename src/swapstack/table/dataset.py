@@ -5,6 +5,7 @@
 guess/complete.py takes these steps, and between them settles what the settings leave open.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -17,13 +18,18 @@ from swapstack.errors import InputError
 from swapstack.progress import say
 from swapstack.table import drift, hook
 from swapstack.table.folds import Folds, make_folds
-from swapstack.table.ids import refuse_totals, row_ids
-from swapstack.table.read import Sheet, read_together
+from swapstack.table.ids import refuse_totals, row_ids, training_ids
+from swapstack.table.read import ID_PART, Sheet, read_together
 from swapstack.table.reader import Reader
 from swapstack.table.schema import Listed, Schema, listed_role
 from swapstack.table.sources import find, reading
 from swapstack.table.table import Table
-from swapstack.table.target import read_labels, refuse_unscorable, row_weights
+from swapstack.table.target import (
+    read_labels,
+    refuse_unscorable,
+    refuse_weightless_class,
+    row_weights,
+)
 from swapstack.task.task import Task
 
 MIN_ROWS = 20
@@ -77,8 +83,12 @@ def read_rows(config: Config, frames: Mapping[str, Any] = {}) -> Rows:
     if len(set(named)) < len(named):
         raise InputError("The settings `target`, `id` and `weight` must name different columns.")
     sheets, tests = _read(config, frames)
-    train_ids = _ids(sheets[0], config.id)
-    test_ids = _ids(tests[0], config.id) if tests else train_ids[:0]
+    with reading(sheets[0].source):
+        train_ids = training_ids(sheets[0].frame, config.id)
+    test_ids = train_ids[:0]
+    if tests:
+        with reading(tests[0].source):
+            test_ids = row_ids(tests[0].frame, config.id)
 
     targets, y = read_labels(sheets, config.targets, config.task, config.positive, config.missing)
     for sheet, own in zip(sheets, y, strict=True):
@@ -93,12 +103,15 @@ def read_rows(config: Config, frames: Mapping[str, Any] = {}) -> Rows:
             f"{sheets[0].source} has {len(train)} rows with a label. Training needs {MIN_ROWS}."
         )
 
+    hidden = [*config.targets, config.weight]
+    if re.search(ID_PART, config.id):  # no column of the files
+        hidden.append(config.id)
     rows = Rows(
-        sheets=[_without(sheet, [*config.targets, config.weight]) for sheet in sheets + tests],
+        sheets=[_without(sheet, hidden) for sheet in sheets + tests],
         header=list(train),
         task=Task(kind=config.task, metric=config.metric, targets=targets),
         y=np.concatenate(y)[np.concatenate(known)],
-        weight=row_weights(sheets, config.weight) if config.weight else None,
+        weight=row_weights(sheets, config.weight) if config.weight in train else None,
         labels=train[config.targets],
         labelled=known[0],
         train_ids=train_ids[known[0]],
@@ -106,6 +119,13 @@ def read_rows(config: Config, frames: Mapping[str, Any] = {}) -> Rows:
     )
     if config.features:
         rows = _with_features(rows, config.features, config.columns, config.date_format)
+    if config.weight and rows.weight is None:  # then add_features must have made it
+        rows.weight = row_weights(rows.sheets[: len(sheets)], config.weight)
+        rows.sheets = [_without(sheet, [config.weight]) for sheet in rows.sheets]
+        rows.made.remove(config.weight)
+    if rows.weight is not None and config.task != "regression":
+        n = len(train)
+        refuse_weightless_class(targets, rows.y[:n], rows.weight[:n], config.weight)
     return rows
 
 
@@ -199,11 +219,6 @@ def _read(config: Config, frames: Mapping[str, Any]) -> tuple[list[Sheet], list[
                 "columns, or take it out of `extra`."
             )
     return sheets[:labelled], sheets[labelled:]
-
-
-def _ids(sheet: Sheet, name: str) -> pd.Index:
-    with reading(sheet.source):
-        return row_ids(sheet.frame, name)
 
 
 def _with_labels(sheet: Sheet, known: np.ndarray) -> Sheet:

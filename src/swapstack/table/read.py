@@ -26,6 +26,7 @@ from swapstack.table.sources import Source, TableError, reading, tables
 
 Missing = Sequence[str] | Mapping[str, Sequence[str]]  # markers for all columns, or by column
 Columns = dict[str, pa.ChunkedArray]
+ID_PART = r"\{([^{}]+)\}"  # a column in an id that is joined from several: {Store}_{Date}
 NESTED = "lists, records or bytes"  # stands in every cell of a column of such things
 
 
@@ -59,11 +60,12 @@ def read_together(
 
     Columns in `text`, or `all_text`, stay as written. A header takes the spelling of `text`,
     `names` or the first table, whatever its letter case. If no column is called `index`, an
-    unnamed first one is. A table whose own numbers leave the decimal mark open takes
+    unnamed first one is; or, for an `index` such as "{Store}_{Date}", those columns joined are.
+    A table whose own numbers leave the decimal mark open takes
     `usual_decimal`, or else that of the others. Columns for which `skip` is true are left out.
     """
     labels = [str(rows) if is_path(rows) else label for label, rows in sources.items()]
-    known = [*text, *names]
+    known = [*text, *names, *re.findall(ID_PART, index)]
     loaded = []
     for label, rows in zip(labels, sources.values(), strict=True):
         with reading(label):
@@ -226,7 +228,8 @@ def _named(table: pa.Table, known: Sequence[str], index: str) -> Columns:
     """The columns by name, without a saved index or a spreadsheet's empty margin."""
     spelling = {name.casefold(): name for name in known}
     header = [name.casefold() for name in table.column_names]
-    has_index = bool(suggest(index.casefold(), header))  # if only misspelt
+    is_joined = bool(re.search(ID_PART, index))
+    has_index = is_joined or bool(suggest(index.casefold(), header))  # if only misspelt
     names, columns = [], []
     for i, column in enumerate(map(_plain, table.columns)):
         name = " ".join(table.column_names[i].split())
@@ -243,7 +246,12 @@ def _named(table: pa.Table, known: Sequence[str], index: str) -> Columns:
     for name, count in Counter(names).items():
         if count > 1:
             raise TableError(f"The table has {count} columns called {name!r}. Rename or drop one.")
-    return dict(zip(names, columns, strict=True))
+    named = dict(zip(names, columns, strict=True))
+    if is_joined and all(part in named for part in re.findall(ID_PART, index)):
+        pieces: list[Any] = re.split(ID_PART, index)  # texts and names, in turn
+        pieces[1::2] = [pc.utf8_trim_whitespace(named[n].cast(pa.string())) for n in pieces[1::2]]
+        named[index] = pc.binary_join_element_wise(*pieces, "")
+    return named
 
 
 def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:

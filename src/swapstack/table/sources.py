@@ -81,6 +81,11 @@ def reading(source: Source | str) -> Iterator[None]:
         raise InputError(
             re.sub("[Tt]he table", lambda _: str(source), str(error), count=1)
         ) from None
+    except MemoryError:
+        raise InputError(
+            f"Memory ran out while reading {source}. Free some, take fewer rows, or list the "
+            "columns that you can spare in columns.drop."
+        ) from None
     except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         cause = getattr(error, "strerror", None) or f"{error}. Download or save it again"
         raise InputError(f"Cannot read {source}: {cause}.") from None

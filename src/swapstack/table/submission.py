@@ -16,7 +16,7 @@ from swapstack.config.settings import Config
 from swapstack.errors import InputError, RunError
 from swapstack.progress import say
 from swapstack.table import values
-from swapstack.table.ids import row_ids
+from swapstack.table.ids import row_ids, row_numbers
 from swapstack.table.read import read
 from swapstack.table.sources import Source, locate, reading
 from swapstack.task.decision import Decision
@@ -124,13 +124,9 @@ def read_form(config: Config, task: Task, test_ids: pd.Index, sample: Any = None
     if form.id:
         with reading(where):
             ids = row_ids(sample, form.id)
-        form.follow(ids, test_ids)
-        if config.id and form.ids and not form.rows:
-            unknown = ids[~ids.isin(test_ids)][0]
-            raise InputError(f"{where} lists the id {unknown!r}, which the test file lacks.")
-        if config.id and form.id.casefold() != config.id.casefold():
+        _match_rows(form, ids, test_ids, bool(config.id), where)
+        if config.id == test_ids.name and form.id.casefold() != config.id.casefold():
             say(f"The submission calls the id column {form.id!r}, as {where} does.")
-        form.first_row = int(ids[0]) if not config.id and ids[0].isdecimal() else 0
     return form
 
 
@@ -171,6 +167,28 @@ def _id(sample: pd.DataFrame, name: str, targets: list[str], test_ids: pd.Index)
         if only.casefold() in (name.casefold(), "id") or set(sample[only]) == set(test_ids):
             found = only
     return "" if found in targets else found
+
+
+def _match_rows(form: Form, ids: pd.Index, test_ids: pd.Index, has_id: bool, where: str) -> None:
+    """Pair the sample's rows with the test file's: by id, or else by row number."""
+    if has_id:
+        unknown = ids[test_ids.get_indexer(ids) < 0]
+        if len(unknown):
+            raise InputError(f"{where} lists the id {unknown[0]!r}, which the test file lacks.")
+        form.follow(ids, test_ids)
+        return
+    rows = row_numbers(ids)
+    if rows is None:
+        raise InputError(
+            f"The ids of {where}, such as {ids[0]!r} in column {form.id!r}, are neither row "
+            "numbers nor in the test file, so its rows cannot be matched with certainty. Say how "
+            'the test file\'s columns make them, as in id = "{Store}_{Date}". If the rows are in '
+            f'one order, copy that column into the test file and set id = "{{{form.id}}}".'
+        )
+    if not ids.equals(test_ids):
+        form.ids, form.rows = ids.tolist(), rows.tolist()
+    first = ids[rows.argmin()]
+    form.first_row = int(first) if first.isdecimal() else 0
 
 
 def _place_answers(form: Form, task: Task, where: str) -> None:

@@ -118,6 +118,19 @@ def row_weights(sheets: Sequence[Sheet], name: str) -> np.ndarray:
     return np.concatenate(weights)
 
 
+def refuse_weightless_class(
+    targets: Sequence[Target], y: np.ndarray, weight: np.ndarray, name: str
+) -> None:
+    for target, labels in zip(targets, y.T, strict=True):
+        weightless = np.setdiff1d(labels, labels[weight > 0])
+        if len(weightless):
+            raise InputError(
+                f"Column {name!r} gives the weight 0 to every training row whose {target.name!r} "
+                f"is {target.classes[int(weightless[0])]!r}, so that class can be neither learnt "
+                "nor scored. Give it some weight, remove its rows, or correct the setting `weight`."
+            )
+
+
 def _finite(column: pd.Series, what: str, decimal: str = ".") -> np.ndarray:
     numbers, words = values.numbers_and_words(column, decimal)
     message = "has {cell!r} in row {row}, which is not " + what + ". Correct or remove that row."
