@@ -106,7 +106,8 @@ def test_the_processor_spends_no_gpu_quota(swapstack):
         ("--set=metric=acu", "acu"),
         ("--folds=a/x.csv --set=blend.outside.b.oof=b/x.csv --dataset=me/extra", "Rename one"),
         ("--resume=no-user", "USER/NAME"),
-        ("--hours=13", "at most 12"),
+        ("--hours=12", "at most 11.75"),
+        ("--set=metric=own-12ab.pickle:own", "--set metric=mine.py:own"),
         ("--output=runs/first", "belongs to another run"),
     ],
 )
@@ -117,3 +118,26 @@ def test_what_cannot_work_is_not_pushed(kaggle, swapstack, make_run, write, argu
     result = swapstack("push", *arguments.split())
     assert result.status == 2 and reason in result.said
     assert kaggle.calls == []
+
+
+@pytest.mark.parametrize(
+    ("top", "body", "status"),
+    [
+        ("", "pd.read_csv('input/stores.csv')", 2),
+        ("STORES = pd.read_parquet(Path(__file__).parent / 'stores.parquet')", "STORES", 2),
+        ("from tools import stores as table", "table()", 2),
+        ("", "open('lookup').read()", 2),
+        ("", "pd.read_csv(f'https://example.invalid/{frame.name}.csv')", 2),
+        ("import tools", "tools.doubled(frame)", 0),
+        ("", "pd.read_csv(Path('/kaggle/input/extra') / 'stores.csv')", 0),
+        ("", "pd.read_csv(io.StringIO('a,b')).to_csv('debug.csv')", 0),
+        ("", "open('log.txt', 'a')", 0),
+        ("if __name__ == '__main__': pd.read_csv('train.csv')", "frame", 0),
+    ],
+)
+def test_features_that_read_local_data_are_not_pushed(swapstack, write, top, body, status):
+    write("lookup", "")
+    write("tools.py", "def stores(): return pd.read_csv('stores.csv')\ndef doubled(x): return x")
+    write("features.py", f"{top}\ndef add_features(frame): return {body}")
+    result = swapstack("push", "--dry-run", "--set=features=features.py")
+    assert result.status == status and ("carries no data" in result.said) == bool(status)

@@ -10,12 +10,13 @@ from swapstack.config.settings import Config
 from swapstack.errors import InputError
 from swapstack.kaggle.job import Job
 from swapstack.kaggle.notebook import Notebook
+from swapstack.kaggle.portable import refuse_objects, refuse_reading
 from swapstack.learners.kinds import resolved
 from swapstack.learners.search import search_space
 from swapstack.runs.record import PUSH_OPTIONS, RUNS, SETTINGS, pushed
 from swapstack.task.metrics import check_metric
 
-MAX_HOURS = 12  # Kaggle's limit
+MAX_HOURS = 11.75  # of Kaggle's 12. Starting, stopping cleanly and packing take the rest
 
 
 def push(
@@ -29,12 +30,15 @@ def push(
 ) -> None:
     """With `tune`, the notebook searches that learner's settings instead of making a run."""
     if not 0 < hours <= MAX_HOURS:
-        raise InputError(f"--hours must be above 0 and at most {MAX_HOURS}, not {hours}.")
+        raise InputError(
+            f"--hours must be above 0 and at most {MAX_HOURS}, not {hours}: the run must stop "
+            "cleanly before Kaggle's limit of 12."
+        )
     config = _config(options, tune)
     command = ["tune", tune, f"--trials={trials}"] if tune else ["run"]
     job = Job(command, max(1, round(hours * 3600)), config.device != "cpu", dataset)
-    label = "demo-" * config.demo + ("tune" if tune else config.preset)
-    notebook = Notebook(label, config, job, resume)
+    label = "tune" if tune else config.preset
+    notebook = Notebook(f"demo-{label}" if config.demo else label, config, job, resume)
 
     folder = options.output or RUNS / notebook.name
     earlier = pushed(folder)
@@ -55,7 +59,10 @@ def push(
 def _config(options: Options, tune: str) -> Config:
     """The settings, with the full preset unless one is chosen, checked before any GPU is spent."""
     chosen = "preset" in options.layer() or "preset" in read_toml(competition_file(options))
-    config = resolved(load(options if chosen else replace(options, preset="full")), also=tune)
+    config = load(options if chosen else replace(options, preset="full"))
+    refuse_objects(config.model_dump())
+    refuse_reading(config.features)
+    config = resolved(config, also=tune)
     if tune:
         search_space(config, tune)
     check_metric(config)
