@@ -17,6 +17,8 @@ class StandIn(HTTPServer):
         self.calls = []
         self.strays = []  # requests for any other host, all refused
         self.files = {}
+        self.fetched = []
+        self.broken = set()  # names of files that cannot be fetched
         self.uploads = []
         self.submissions = []
         self.code_submissions = []
@@ -85,7 +87,9 @@ class Handler(BaseHTTPRequestHandler):
             self.server.strays.append(self.path)
             self.reply(502)
         elif self.command == "GET":
-            self.reply(self.server.files.get(unquote(self.path).partition("/files/")[2], 404))
+            name = unquote(self.path).partition("/files/")[2]
+            self.server.fetched.append(name)
+            self.reply(503 if name in self.server.broken else self.server.files.get(name, 404))
         elif self.command == "PUT":
             self.reply(self.server.answer("Upload", body))
         else:

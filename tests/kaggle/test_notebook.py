@@ -11,6 +11,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from swapstack.kaggle import archive
 from swapstack.kaggle.job import supervise
 from swapstack.kaggle.staging import contents
 from swapstack.table.demo import ID_PREFIX, write_demo
@@ -106,11 +107,14 @@ def test_push_be_killed_resume_pull_and_submit(
         f"notebooks/{earlier}": first,
     }
     second = run_on_kaggle(kaggle, tmp_path_factory.mktemp("kaggle"), attached)
-    kept = list(first.glob("runs/*/*/lightgbm-*"))
-    assert kept and "Reusing" in kaggle.log
-    assert all(
-        path.read_bytes() == (second / path.relative_to(first)).read_bytes() for path in kept
+    before, after = (
+        {file.place: file.source.read_bytes() for file in archive.work(next(output.glob("runs/*")))}
+        for output in (first, second)
     )
+    kept = [place for place in before if place.name.startswith("lightgbm-")]
+    assert kept and "Reusing" in kaggle.log
+    assert all(before[place] == after[place] for place in kept)
+    assert not [name for name in kaggle.output if "/models/" in name or "/predictions/" in name]
     assert {path.name for path in second.iterdir()} == {"runs", "submission.csv"}
     submission = pd.read_csv(second / "submission.csv")
     sample = pd.read_csv(competition / "sample_submission.csv")
@@ -119,6 +123,7 @@ def test_push_be_killed_resume_pull_and_submit(
 
     assert swapstack("pull").status == 0
     [folder] = [path.parent for path in Path("runs").glob("*/summary.json")]
+    assert all((folder / place).read_bytes() == content for place, content in after.items())
     assert "doubled" in (folder / "reader.json").read_text()
     assert pd.read_csv(folder / "oof.csv").fold.equals(folds.fold)
     settings = tomllib.loads((folder / "config.toml").read_text())

@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from swapstack.kaggle import archive
+
 NOTEBOOK = "tester/by-hand"
 
 
@@ -65,3 +67,43 @@ def test_a_run_that_was_out_of_time_says_how_to_go_on(kaggle, swapstack):
     kaggle.output = {"runs/full/config.toml": b"seed = 0"}
     result = swapstack("pull", NOTEBOOK)
     assert result.status == 1 and f"swapstack push --resume {NOTEBOOK}" in result.said
+
+
+@pytest.fixture
+def models(kaggle, finished, write, monkeypatch):
+    """Six models, packed as a notebook leaves them."""
+    monkeypatch.setattr(archive, "PART_BYTES", 1500)
+    stored = {f"models/m{n}.pickle": str(n) * 1000 for n in range(6)}
+    for name, text in stored.items():
+        write(finished / name, text)
+    archive.pack(finished)
+    paths = archive.visible_files(finished)
+    kaggle.output = {f"runs/full/{p.relative_to(finished)}": p.read_bytes() for p in paths}
+    assert len(kaggle.output) == 3 + 3
+    return stored
+
+
+def test_a_failure_is_read_without_fetching_the_models(kaggle, swapstack, models):
+    kaggle.output["failure.txt"] = b"Out of time."
+    result = swapstack("pull", NOTEBOOK)
+    assert result.status == 1 and "Out of time." in result.said
+    assert not [name for name in kaggle.fetched if "models" in name]
+
+
+@pytest.mark.parametrize("fault", ["refused", "cut short"])
+def test_the_results_come_first_and_a_pull_goes_on_where_it_broke(kaggle, swapstack, models, fault):
+    last = "runs/full/models-3.zip"
+    whole = kaggle.output[last]
+    if fault == "refused":
+        kaggle.broken = {last}
+    else:
+        kaggle.output[last] = whole[:-5]
+    result = swapstack("pull", NOTEBOOK)
+    assert result.status == 1 and "Repeat the command to go on" in result.said
+    assert Path("submissions/by-hand.csv").exists() and "by-hand" in swapstack("runs").said
+
+    kaggle.broken, kaggle.fetched, kaggle.output[last] = set(), [], whole
+    assert swapstack("pull", NOTEBOOK).status == 0
+    assert kaggle.fetched == [last]
+    assert {name: Path("runs/by-hand", name).read_text() for name in models} == models
+    assert not [*Path("runs/by-hand").glob(".*"), *Path("runs/by-hand").glob("*.zip")]

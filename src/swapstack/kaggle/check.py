@@ -19,12 +19,14 @@ DEMO = "comes from demo data, which is not for submitting. Run on the competitio
 def check(path: Path, config: Config, from_run: bool = False) -> None:
     """A file `from_run` is as its run wrote it, so its kind of answer needs no second check."""
     cells = _cells(path)
-    header, rows = list(cells.iloc[0]), cells.iloc[1:]
+    header = list(cells.iloc[0])
+    rows = cells.iloc[1:].set_axis(header, axis=1)
     if any(value.startswith(ID_PREFIX) for value in rows.head(1).to_numpy().ravel()):
         raise InputError(f"{path} {DEMO}")
     if not config.sample_submission:  # the user says that the competition has none
         return
-    if not (source := find_sample(config)):
+    source = find_sample(config)
+    if not source:
         raise InputError(
             f"There is no sample submission in {config.input} to check {path} against. Fetch it "
             "with `swapstack download`, or point --input at it. If the competition has none, add "
@@ -36,18 +38,21 @@ def check(path: Path, config: Config, from_run: bool = False) -> None:
     if len(rows) != len(sample):
         raise InputError(f"{path} has {len(rows)} rows, and {source} has {len(sample)}.")
 
-    rows, ids = rows.set_axis(header, axis=1), id_column(sample, config.id)
-    # With as many rows as the sample, a repeated or foreign id means that another is missing.
-    if ids and len(absent := sample[ids][~sample[ids].isin(rows[ids])]):
-        raise InputError(f"{path} lacks {len(absent)} ids of {source}, such as {absent.iloc[0]!r}.")
+    ids = id_column(sample, config.id)
+    if ids:  # with as many rows as the sample, a repeated or foreign id means that one is missing
+        absent = sample[ids][~sample[ids].isin(rows[ids])]
+        if len(absent):
+            first = absent.iloc[0]
+            raise InputError(f"{path} lacks {len(absent)} ids of {source}, such as {first!r}.")
     labels = from_run or config.submit == "labels"
     labels = labels or (config.submit == "auto" and get_metric(config.metric).labels)
     for name in rows.columns.drop(ids, errors="ignore"):
         if labels:
-            kind, good = "answer", rows[name].str.strip() != ""
+            good = rows[name].str.strip() != ""
         else:
-            kind, good = "finite number", np.isfinite(pd.to_numeric(rows[name], errors="coerce"))
+            good = np.isfinite(pd.to_numeric(rows[name], errors="coerce"))
         if not good.all():
+            kind = "answer" if labels else "finite number"
             raise InputError(f"{path} has no {kind} in column {name!r}, row {good.idxmin()}.")
 
 

@@ -55,7 +55,8 @@ def submit(slug: str, file: Path, message: str, notebook: tuple[str, int] | None
     if notebook:
         what += [f"--kernel={notebook[0]}", f"--version={notebook[1]}"]
     said = _call("competitions", "submit", slug, *what, transfer=not notebook)
-    if sent := re.search(r"^Submission ref: (\d+)", said, re.MULTILINE):
+    sent = re.search(r"^Submission ref: (\d+)", said, re.MULTILINE)
+    if sent:
         return int(sent[1])
     raise Refused(f"Kaggle refused the submission: {said or 'it gave no reason.'}")
 
@@ -80,7 +81,8 @@ def submissions_left(slug: str) -> int:
 def push(folder: Path, slug: str) -> int:
     """Returns the number of the version that Kaggle now runs."""
     said = _call("kernels", "push", f"--path={folder}", about=slug)
-    if missing := re.search(r"not valid (\w+) sources.*: (.*)", said):
+    missing = re.search(r"not valid (\w+) sources.*: (.*)", said)
+    if missing:
         cure = _rules(slug) if missing[1] == "competition" else "Check the name, and push again."
         raise InputError(
             f"Kaggle could not attach {missing[2]}, so the notebook that it has started lacks "
@@ -88,7 +90,8 @@ def push(folder: Path, slug: str) -> int:
         )
     if "successfully pushed" not in said:
         raise Refused(f"Kaggle refused the notebook: {said}")
-    return int(version[1]) if (version := re.search(r"version (\d+)", said)) else 1
+    version = re.search(r"version (\d+)", said)
+    return int(version[1]) if version else 1
 
 
 def status(notebook: str) -> tuple[str, str]:
@@ -98,8 +101,10 @@ def status(notebook: str) -> tuple[str, str]:
     return state, said.partition("Failure message: ")[2].strip('"')
 
 
-def output(notebook: str, folder: Path) -> None:
-    _call("kernels", "output", notebook, f"--path={folder}", "--force", "--quiet", transfer=True)
+def output(notebook: str, folder: Path, pattern: str) -> None:
+    """Fetch the files whose paths match. The CLI goes on with one that it had begun."""
+    what = [f"--path={folder}", f"--file-pattern={pattern}", "--page-size=200", "--quiet"]
+    _call("kernels", "output", notebook, *what, transfer=True)
 
 
 def log(notebook: str) -> str:
@@ -112,7 +117,9 @@ def log(notebook: str) -> str:
 
 def wait(done: Callable[[], bool], seconds: float) -> bool:
     """Ask, less and less often, until `done` or for so long. Rides out a few failures in a row."""
-    deadline, pause, failures = time.monotonic() + seconds, 2.0, 0
+    deadline = time.monotonic() + seconds
+    pause = 2.0
+    failures = 0
     while True:
         try:
             if done():
@@ -123,7 +130,8 @@ def wait(done: Callable[[], bool], seconds: float) -> bool:
             if failures == 10 or time.monotonic() >= deadline:
                 raise
             say(f"Asking again after this: {error}")
-        if (left := deadline - time.monotonic()) <= 0:
+        left = deadline - time.monotonic()
+        if left <= 0:
             return False
         time.sleep(min(pause, left))
         pause = min(2 * pause, 60)
@@ -131,17 +139,19 @@ def wait(done: Callable[[], bool], seconds: float) -> bool:
 
 def await_end(notebook: str, seconds: float) -> tuple[str, str]:
     """The notebook's last `status`. Each change on the way is printed."""
-    seen = [("", "")]
+    state = reason = ""
 
     def ended() -> bool:
-        if (now := status(notebook)) != seen[-1]:
-            seen.append(now)
-            say(f"{notebook}: {now[0]}")
-        return now[0] not in ("QUEUED", "RUNNING", "CANCEL_REQUESTED")
+        nonlocal state, reason
+        before = state
+        state, reason = status(notebook)
+        if state != before:
+            say(f"{notebook}: {state}")
+        return state not in ("QUEUED", "RUNNING", "CANCEL_REQUESTED")
 
     if not wait(ended, seconds):
-        raise RunError(f"{notebook} is still {seen[-1][0]}. Repeat the command to go on waiting.")
-    return seen[-1]
+        raise RunError(f"{notebook} is still {state}. Repeat the command to go on waiting.")
+    return state, reason
 
 
 def _check_version() -> None:
@@ -205,6 +215,7 @@ def _rules(slug: str) -> str:
 
 
 def _find(pattern: str, said: str) -> str:
-    if found := re.search(pattern, said, re.MULTILINE):
+    found = re.search(pattern, said, re.MULTILINE)
+    if found:
         return found[1]
     raise RunError(f"The kaggle CLI gave an answer that swapstack cannot read: {said[-500:]}")

@@ -17,14 +17,16 @@ from swapstack.progress import say
 def download(slug: str | None, options: Options) -> None:
     """Without `slug`, the competition is that of the settings."""
     config = load(options)
-    slug, folder = client.competition(slug or config.slug), Path(config.input)
+    slug = client.competition(slug or config.slug)
+    folder = Path(config.input)
     say(f"Downloading {slug}")
     with staging(folder) as stage:
         client.download(slug, stage)
         fresh = stage / "unpacked"
         names = _unpack(stage / f"{slug}.zip", fresh)
         present = [name for name in names if (folder / name).exists()]
-        if other := [n for n in present if not filecmp.cmp(fresh / n, folder / n, shallow=False)]:
+        other = [n for n in present if not filecmp.cmp(fresh / n, folder / n, shallow=False)]
+        if other:
             kept = Path(tempfile.mkdtemp(prefix="earlier-", dir=folder))
             for name in other:
                 move(folder / name, kept / name)
@@ -40,7 +42,8 @@ def _unpack(archive: Path, folder: Path) -> list[Path]:
     try:
         with zipfile.ZipFile(archive) as opened:
             opened.extractall(folder)  # checks every file's checksum
-        if not (names := contents(folder)):
+        names = contents(folder)
+        if not names:
             raise zipfile.BadZipFile("it holds no files")
     except (FileNotFoundError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise RunError(

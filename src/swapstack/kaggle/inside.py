@@ -1,7 +1,6 @@
 """Inside a Kaggle notebook: where the files are, where to write, and what is already done."""
 
 import shutil
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,17 +8,18 @@ from swapstack import files
 from swapstack.config.load import Options, load, run_folder
 from swapstack.config.settings import Config
 from swapstack.errors import InputError
+from swapstack.kaggle import archive
 from swapstack.progress import say
 from swapstack.table.sources import locate
 
 WORKING_BYTES = 20 * 10**9  # all that Kaggle keeps of a notebook's output
-WORK = ("predictions", "models", "tuning")  # the folders of a run that resuming needs
 
 
 def root() -> Path | None:
     """The folder that holds `input` and `working`, or None outside a notebook."""
     here = Path.cwd()
-    for folder in [here.parent] * (here.name == "working") + [Path("/kaggle")]:
+    candidates = [here.parent, Path("/kaggle")] if here.name == "working" else [Path("/kaggle")]
+    for folder in candidates:
         if (folder / "input").is_dir() and (folder / "working").is_dir():
             return folder
     return None
@@ -31,9 +31,11 @@ def kaggle_folder() -> Path:
 
 def adapt(options: Options) -> Options:
     """In a notebook, fill in the places that were not given, and take up attached output."""
-    if not (kaggle := root()):
+    kaggle = root()
+    if not kaggle:
         return options
-    config, working = load(options), kaggle / "working"
+    config = load(options)
+    working = kaggle / "working"
     folder = options.output or working / run_folder(options, config)
     submission = working / ("demo-submission.csv" if config.demo else "submission.csv")
     options = replace(options, output=folder, submission=options.submission or submission)
@@ -70,34 +72,30 @@ def competition_folder(config: Config) -> Path:
     return found[0]
 
 
-def finished_work(output: Path) -> Iterator[tuple[Path, Path]]:
-    """Each file in a notebook's output that resuming can use, and its place in a run folder."""
-    for run in sorted(output.glob("runs/*")):
-        for path in (path for name in WORK for path in sorted(run.glob(f"{name}/**/[!.]*"))):
-            if path.is_file():
-                yield path, path.relative_to(run)
-
-
 def _take_up(kaggle: Path, folder: Path) -> None:
     """Copy in attached notebooks' work. A file's name hashes its causes, so stale ones lie idle."""
-    outputs = [*sorted(kaggle.glob("input/*")), *sorted(kaggle.glob("input/notebooks/*/*"))]
-    earlier = {folder / place: path for out in outputs for path, place in finished_work(out)}
+    runs = [
+        *sorted(kaggle.glob("input/*/runs/*")),
+        *sorted(kaggle.glob("input/notebooks/*/*/runs/*")),
+    ]
+    earlier = {folder / file.place: file for run in runs for file in archive.work(run)}
     known = [*earlier, *folder.glob("models/*")]
     trained = {path.stem for path in known if path.suffix != ".checkpoint"}
     wanted = {
-        place: path
-        for place, path in earlier.items()
-        if not place.exists() and not (path.suffix == ".checkpoint" and path.stem in trained)
+        place: file
+        for place, file in earlier.items()
+        if not place.exists() and not (place.suffix == ".checkpoint" and place.stem in trained)
     }
     if not wanted:
         return
-    kept = [path for path in (kaggle / "working").rglob("*") if path.is_file()]
-    if (needed := sum(path.stat().st_size for path in [*wanted.values(), *kept])) > WORKING_BYTES:
+    needed = sum(file.size for file in wanted.values())
+    needed += sum(path.stat().st_size for path in archive.visible_files(kaggle / "working"))
+    if needed > WORKING_BYTES:
         raise InputError(
             f"With the attached notebooks' models, the working folder would hold {needed / 1e9:.1f}"
             f" GB, and Kaggle keeps {WORKING_BYTES / 1e9:.0f}. Attach only the one to go on from."
         )
-    for place, path in wanted.items():
-        with path.open("rb") as source, files.atomic(place) as copy:
+    for place, file in wanted.items():
+        with file.source.open("rb") as source, files.atomic(place) as copy:
             shutil.copyfileobj(source, copy)
     say(f"Took up {len(wanted)} files of earlier work from attached output.")

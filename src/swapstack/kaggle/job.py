@@ -16,7 +16,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from swapstack.config.load import Options, load
-from swapstack.kaggle import inside
+from swapstack.errors import RunError
+from swapstack.kaggle import archive, inside
 from swapstack.table.sources import locate
 
 FAILURE = "failure.txt"  # in the notebook's output, if the command did not finish
@@ -42,7 +43,8 @@ class Job:
 
     def run(self, home: Path) -> int:
         """The notebook's exit status. `home` holds the package and competition.toml."""
-        working, settings = inside.kaggle_folder() / "working", home / "competition.toml"
+        working = inside.kaggle_folder() / "working"
+        settings = home / "competition.toml"
         paths = os.pathsep.join(filter(None, [str(home), os.environ.get("PYTHONPATH")]))
         env = os.environ | {"PYTHONPATH": paths, "PYTHONUNBUFFERED": "1", "PYTHONUTF8": "1"}
         if self.gpu and subprocess.run([sys.executable, "-c", PROVE_GPU], env=env).returncode:
@@ -61,14 +63,20 @@ class Job:
             if hashes != [self.submission_sha256]:
                 print(f"{self.trained} {OTHER_RUN}", file=sys.stderr)
                 return 2
-            arguments = [str(test or config.test), "--output", str(found[0].parent)]
+            archive.copy_unpacked(found[0].parent, home / "run")
+            arguments = [str(test or config.test), "--output", str(home / "run")]
             arguments += ["--submission", str(working / "submission.csv")]
 
         command = [sys.executable, "-m", "swapstack", *self.command, *arguments]
-        if not (failure := supervise(command, env, self.seconds)):
+        failure = supervise(command, env, self.seconds)
+        runs = sorted(working.glob("runs/*"))
+        for run in runs:
+            with suppress(OSError, RunError):  # on a full disk, the files stay as they are
+                archive.pack(run)
+        if not failure:
             return 0
         print(failure.partition("\n")[0], file=sys.stderr)
-        if not any(inside.finished_work(working)):
+        if not any(file for run in runs for file in archive.work(run)):
             return 1
         with suppress(OSError):  # a full disk may be the failure
             (working / FAILURE).write_text(failure, encoding="utf-8")
@@ -95,14 +103,16 @@ def supervise(command: list[str], env: dict[str, str], seconds: float) -> str:
             print(line, end="", flush=True)
             tail.append(line)
 
-    (reader := threading.Thread(target=relay, daemon=True)).start()
+    reader = threading.Thread(target=relay, daemon=True)
+    reader.start()
     try:
         status = child.wait(seconds)
         reason = f"The command failed with exit status {status}."
         if status == -signal.SIGKILL:
             reason = "The command was killed, most likely for lack of memory."
     except subprocess.TimeoutExpired:
-        status, reason = 1, "Out of time."
+        status = 1
+        reason = "Out of time."
         child.send_signal(signal.SIGINT)
         with suppress(subprocess.TimeoutExpired):
             status = child.wait(GRACE_SECONDS)

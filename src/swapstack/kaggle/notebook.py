@@ -30,7 +30,8 @@ MAX_BYTES = 1_000_000  # Kaggle's limit
 class Notebook:
     def __init__(self, label: str, config: Config, job: Job, attach: str = "") -> None:
         """`attach` is a notebook whose output this one reads."""
-        self.slug, self.text = config.slug, _script(config, job)
+        self.slug = config.slug
+        self.text = _script(config, job)
         self.metadata = {
             "code_file": "script.py",
             "language": "python",
@@ -57,14 +58,16 @@ class Notebook:
 
     def push(self, folder: Path) -> tuple[str, int]:
         """Run it, unless it is running or has finished. Returns USER/NOTEBOOK and its version."""
-        address, record = self.write(folder, client.username()), folder / PUSHED.name
+        address = self.write(folder, client.username())
+        record = folder / PUSHED.name
         earlier = record.read_text("utf-8").split() if record.is_file() else []
-        if earlier[:1] == [address] and _is_alive(address):
-            version, how = int([*earlier, "1"][1]), "Already pushed, so not run again"
-        else:
-            version, how = client.push(folder, self.slug), "Pushed"
+        url = f"https://www.kaggle.com/code/{address}"
+        if address in earlier and _is_alive(address):
+            print(f"Already pushed, so not run again: {url}")
+            return address, int(earlier[1]) if len(earlier) > 1 else 1
+        version = client.push(folder, self.slug)
         files.write(record, f"{address}\n{version}\n")
-        print(f"{how}: https://www.kaggle.com/code/{address}")
+        print(f"Pushed: {url}")
         return address, version
 
 
@@ -77,10 +80,10 @@ def _is_alive(notebook: str) -> bool:
 
 def _script(config: Config, job: Job) -> str:
     """Equal code and settings give equal text, wherever the checkout is."""
-    own = [
-        f"    {f'code/{name}'!a}: {_literal(content.splitlines(keepends=True) or [b''], 8)},\n"
-        for name, content in usercode.bundle(user_files(config)).items()
-    ]
+    own = []
+    for name, content in usercode.bundle(user_files(config)).items():
+        lines = _literal(content.splitlines(keepends=True) or [b""], indent=8)
+        own.append(f"    {'code/' + name!a}: {lines},\n")
     text = Template(Path(__file__).with_name("script.tmpl").read_text("utf-8")).substitute(
         job=ascii(asdict(job)),
         settings=_literal(_settings(config, job.dataset).splitlines(keepends=True)),

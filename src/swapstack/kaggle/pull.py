@@ -1,8 +1,11 @@
-"""Wait for a notebook, and bring its run folder back."""
+"""Wait for a notebook, and bring its run folder back: first the results, then the models."""
 
 import filecmp
+import hashlib
 import json
+import re
 import shlex
+import shutil
 from pathlib import Path
 
 import tomlkit
@@ -10,11 +13,15 @@ import tomlkit
 from swapstack import files
 from swapstack.config.load import map_paths, read_toml, submission_file
 from swapstack.errors import InputError, RunError
-from swapstack.kaggle import client
+from swapstack.kaggle import archive, client
 from swapstack.kaggle.job import FAILURE, LOG_LINES
-from swapstack.kaggle.staging import contents, move, staging
+from swapstack.kaggle.staging import move, writing
+from swapstack.progress import say
 from swapstack.runs.record import PUSH_OPTIONS, PUSHED, RUNS, SETTINGS, pushed, sha256
 from swapstack.runs.summary import read_summary
+
+# In a run folder: all that `submit`, `blend` and `compare` need.
+RESULTS = r"(?:[^/]+\.(?:csv|json|toml|html)|(?:code|tuning)/.+)$"
 
 
 def pull(notebook: str | None, output: Path | None, seconds: float) -> None:
@@ -27,23 +34,42 @@ def pull(notebook: str | None, output: Path | None, seconds: float) -> None:
     if state != "COMPLETE":
         raise RunError(f"{notebook} ended with status {state}. {reason}\n{tail}")
 
-    with staging(folder) as stage:
-        client.output(notebook, stage)
-        results = [*stage.glob("runs/*/summary.json"), *stage.glob("runs/*/tuning")]
-        found = sorted({path.parent for path in results})
-        if (failure := stage / FAILURE).exists() or not found:
-            why = failure.read_text("utf-8").strip() if failure.exists() else tail
-            again = shlex.join(["swapstack", "push", *_as_pushed(folder), "--resume", notebook])
-            raise RunError(
-                f"{notebook} did not finish. {why}\nIts finished work is kept. To go on: {again}"
-            )
-        if len(found) > 1:
-            raise InputError(
-                f"{notebook} holds {len(found)} runs. Fetch them all with: "
-                f"kaggle kernels output {notebook} -p FOLDER"
-            )
-        _bring(found[0], folder)
+    # What has arrived stays here after a failure. Another version has another log.
+    stage = folder / f".pull-{hashlib.sha256(f'{notebook}{log}'.encode()).hexdigest()[:12]}"
+    with writing(folder):
+        if not (stage / "run.txt").exists():
+            client.output(notebook, stage, f"^(?:{re.escape(FAILURE)}$|runs/[^/]+/{RESULTS})")
+            try:
+                run = _finished_run(notebook, stage, folder, tail)
+                _bring_results(run, folder)
+            finally:
+                shutil.rmtree(stage, ignore_errors=True)
+            files.write(stage / "run.txt", run.relative_to(stage).as_posix())
+        _announce(folder)
+        _fetch_models(notebook, stage, folder)
+        for leftover in folder.glob(".pull-*"):
+            shutil.rmtree(leftover)
 
+
+def _finished_run(notebook: str, stage: Path, folder: Path, tail: str) -> Path:
+    results = [*stage.glob("runs/*/summary.json"), *stage.glob("runs/*/tuning")]
+    found = sorted({path.parent for path in results})
+    failure = stage / FAILURE
+    if failure.exists() or not found:
+        why = failure.read_text("utf-8").strip() if failure.exists() else tail
+        again = shlex.join(["swapstack", "push", *_as_pushed(folder), "--resume", notebook])
+        raise RunError(
+            f"{notebook} did not finish. {why}\nIts finished work is kept. To go on: {again}"
+        )
+    if len(found) > 1:
+        raise InputError(
+            f"{notebook} holds {len(found)} runs. Fetch them all with: "
+            f"kaggle kernels output {notebook} -p FOLDER"
+        )
+    return found[0]
+
+
+def _announce(folder: Path) -> None:
     if not (folder / "summary.json").exists():
         print(f"Pulled the search into {folder / 'tuning'}.")
         for best in sorted(folder.glob("tuning/*.toml")):
@@ -55,6 +81,28 @@ def pull(notebook: str | None, output: Path | None, seconds: float) -> None:
         submission = submission_file(folder, summary.demo)
         files.write_keeping(submission, (folder / "submission.csv").read_bytes())
         print(f"Submission: {submission}")
+
+
+def _fetch_models(notebook: str, stage: Path, folder: Path) -> None:
+    """The rest of the run, less the parts that an earlier attempt has fetched."""
+    name = (stage / "run.txt").read_text("utf-8")
+    run = stage / name
+    whole = [
+        f"{re.escape(part.name)}$" for part in run.glob(archive.PARTS) if archive.is_whole(part)
+    ]
+    unwanted = "|".join([RESULTS, r"\.", *whole])
+    say("Fetching the models, which only `predict` and further training need.")
+    again = "Repeat the command to go on with the models. The rest of the run is here."
+    try:
+        client.output(notebook, stage, f"^{re.escape(name)}/(?!{unwanted})")
+    except RunError as error:
+        raise RunError(f"{error}\n{again}") from None
+    for part in sorted(run.glob(archive.PARTS)):
+        if not archive.is_whole(part):
+            part.unlink()
+            raise RunError(f"{part.name} did not arrive whole. {again}")
+        archive.unpack(part, run)
+    _bring(run, folder)
 
 
 def _choose(notebook: str | None, output: Path | None) -> tuple[str, Path]:
@@ -81,16 +129,20 @@ def _as_pushed(folder: Path) -> list[str]:
     return ["--competition", str(folder / SETTINGS), *more]
 
 
-def _bring(fresh: Path, folder: Path) -> None:
-    """Add a downloaded run to `folder`, unless that would change a file in it."""
+def _bring_results(fresh: Path, folder: Path) -> None:
     wanted = (fresh / "summary.json").exists() and read_summary(fresh).submission_sha256
     submission = fresh / "submission.csv"
     if wanted and not (submission.exists() and sha256(submission) == wanted):
         raise RunError("The submission did not arrive whole. Repeat the command.")
     if (fresh / "config.toml").exists():
         _use_local_paths(fresh / "config.toml", folder / SETTINGS)
+    _bring(fresh, folder)
 
-    names = [name for name in contents(fresh) if not name.name.startswith(".")]
+
+def _bring(fresh: Path, folder: Path) -> None:
+    """Add downloaded files to `folder`, unless that would change one in it."""
+    paths = [path for path in archive.visible_files(fresh) if not path.match(archive.PARTS)]
+    names = [path.relative_to(fresh) for path in paths]
     for name in names:
         if (folder / name).exists() and not filecmp.cmp(fresh / name, folder / name, shallow=False):
             raise InputError(

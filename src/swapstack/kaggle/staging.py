@@ -11,10 +11,15 @@ from swapstack.errors import RunError
 @contextmanager
 def staging(folder: Path) -> Iterator[Path]:
     """A temporary folder inside `folder`, so that moving a file out of it is one step."""
+    with writing(folder), tempfile.TemporaryDirectory(prefix=".download-", dir=folder) as name:
+        yield Path(name)
+
+
+@contextmanager
+def writing(folder: Path) -> Iterator[None]:
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".download-", dir=folder) as name:
-            yield Path(name)
+        yield
     except OSError as error:
         raise RunError(
             f"Cannot write in {folder}: {error.strerror or error}. "

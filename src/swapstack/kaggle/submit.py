@@ -43,13 +43,17 @@ def submit(
     """
     file, folder = _choose(what or options.output or _only_run())
     if folder:
-        if (summary := read_summary(folder)).demo:
+        summary = read_summary(folder)
+        if summary.demo:
             raise InputError(f"{file} {DEMO}")
         options = replace(options, competition=options.competition or folder / "config.toml")
-        words, record = [folder.resolve().name, summary.describe()], folder / SENT
+        words = [folder.resolve().name, summary.describe()]
+        record = folder / SENT
     else:
-        words, record = [file.name, "no cv score"], file.with_name(f"{file.name}.{SENT}")
-    config, digest = load(options), sha256(file)
+        words = [file.name, "no cv score"]
+        record = file.with_name(f"{file.name}.{SENT}")
+    config = load(options)
+    digest = sha256(file)
     if notebook and not (folder and pushed(folder)):
         raise InputError(
             f"{file} was not made on Kaggle, so no notebook can attach its models. For a code "
@@ -91,9 +95,11 @@ def refresh(parent: Path) -> None:
     for record in sorted(parent.glob(f"*/{SENT}")):
         history = read_sent(record)
         for sent in history:
-            if row := listing(client.competition(sent.slug)).get(sent.ref):
+            row = listing(client.competition(sent.slug)).get(sent.ref)
+            if row:
                 sent.status = row["status"].rpartition(".")[2]
-                sent.public, sent.private = row["publicScore"], row["privateScore"]
+                sent.public = row["publicScore"]
+                sent.private = row["privateScore"]
         write_sent(record, history)
 
 
@@ -157,7 +163,9 @@ def _earlier(new: Sent, history: list[Sent]) -> Sent | None:
             if not same:
                 history.append(new)
             sent = same[-1] if same else new
-            sent.ref, sent.status, sent.message = listed["ref"], "PENDING", listed["description"]
+            sent.ref = listed["ref"]
+            sent.status = "PENDING"
+            sent.message = listed["description"]
             return sent
     if same:
         raise RunError(
@@ -200,8 +208,10 @@ def _is_over_limit(slug: str) -> bool:
 def _await_score(sent: Sent, seconds: float) -> None:
     def scored() -> bool:
         found = client.submission(sent.slug, sent.ref or 0)
-        sent.status, sent.error = found["Status"], found.get("Error", "")
-        sent.public, sent.private = found.get("Public Score", ""), found.get("Private Score", "")
+        sent.status = found["Status"]
+        sent.error = found.get("Error", "")
+        sent.public = found.get("Public Score", "")
+        sent.private = found.get("Private Score", "")
         return sent.status != "PENDING"
 
     client.wait(scored, seconds)
