@@ -53,7 +53,7 @@ def test_a_folds_predictions_do_not_move_with_its_labels(task):
 def test_time_folds_never_learn_from_the_future():
     train = rows(800).assign(day=pd.date_range("2020-01-01", periods=800)[::-1])
     write(train, rows(50, seed=1).drop(columns="y").assign(day="2023-01-01"))
-    assert main(["init", "input"]) == run() == 0
+    assert main(["init", "input", "--set=folds.kind=time", "--set=folds.by=day"]) == run() == 0
     train.loc[:399, "y"] = train["y"][:400].to_numpy()[::-1]  # the later half
     write(train)
     assert run(output="changed") == 0

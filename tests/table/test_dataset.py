@@ -75,7 +75,7 @@ def test_a_sentinel_in_the_target_stops_until_it_is_declared(made):
 
 def test_weights_are_no_feature_and_extra_rows_get_the_mean(made):
     made.write(w=[1, 3] * 300)
-    data = made.load("weight=w", frames={"extra": [made.rows[500:].drop(columns="w")]})
+    data = made.load("weight=w", frames={"extra": [made.rows[300:400].drop(columns="w")]})
     assert data.weight.tolist() == [1, 3] * 200 + [2] * 100
     assert data.table.schema.names == ["a", "colour"]
     with pytest.raises(InputError, match="no usable weight in row 2"):

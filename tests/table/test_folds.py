@@ -62,11 +62,13 @@ def test_group_folds_are_whole_and_even_in_size_and_target(groups):
     ids=lambda when: str(when[0]),
 )
 def test_later_test_rows_make_time_folds(made, when):
-    assert made.write(x=when).init()["folds"] == {"kind": "time", "by": "x"}
+    assert made.write(x=when).init()["folds"].keys() == {"kind", "by", "horizon"}
     folds = made.load().folds
-    assert folds.in_time and len(folds.names) == 5
-    for k in range(5):
-        assert folds.train_rows(k).max() < np.flatnonzero(folds.fold == k).min()
+    assert folds.in_time and made.config.folds.by == "x"
+    for k in range(len(folds.names)):
+        valid = np.flatnonzero(folds.fold == k)
+        assert 120 < folds.train_rows(k).max() < valid.min()
+        assert np.ptp(valid) == pytest.approx(200, abs=35)
 
 
 @pytest.mark.parametrize(
@@ -83,7 +85,7 @@ def test_unseen_groups_make_group_folds(made, names):
 
 def test_a_name_tells_a_day_number_from_a_counter(made):
     assert made.write(n=np.arange(600)).init()["folds"] == {"kind": "stratified"}
-    assert made.write(date_id=np.arange(600)).init()["folds"] == {"kind": "time", "by": "date_id"}
+    assert made.write(date_id=np.arange(600)).init()["folds"]["by"] == "date_id"
 
 
 def test_repeated_rows_stay_together_unless_the_test_rows_repeat_them_too(made):
@@ -103,7 +105,7 @@ def test_a_run_finds_the_split_unless_the_settings_name_a_kind(made, capsys):
 
 
 def test_a_folds_file_in_time_never_trains_on_the_future(made):
-    made.write(day=DAYS).init()
+    made.write(day=DAYS).init("folds.kind=time", "folds.by=day")
     pd.DataFrame({"id": range(400), "fold": np.repeat([2, 0, 3, 1], 100)}).to_csv("folds.csv")
     folds = made.load("folds.file=folds.csv").folds
     assert folds.names == ["0", "3", "1"]
@@ -127,7 +129,7 @@ def test_fold_minus_one_is_trained_on_and_never_scored(made):
 
 def test_an_extra_row_never_trains_the_fold_that_scores_its_twin(made):
     made.write(x=made.random.random(600))
-    extra = pd.concat([made.rows[:50], made.rows[500:]])[["x", "y", "colour"]]
+    extra = pd.concat([made.rows[:50], made.rows[500:].assign(x=2)])[["x", "y", "colour"]]
     data = made.load(frames={"extra": [extra]})
     folds, rows = data.folds, np.arange(550)
     assert (len(data.y), len(data.table), len(data.train_ids)) == (550, 750, 400)

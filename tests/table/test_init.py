@@ -182,7 +182,7 @@ def test_a_second_init_keeps_edits_and_renews_its_own_findings(made):
     [
         ("adult", ("", "incomes", "binary", "stratified")),
         ("house-prices", ("Id", "SalePrice", "regression", "stratified")),
-        ("spaceship-titanic", ("PassengerId", "Transported", "binary", "stratified")),
+        ("spaceship-titanic", ("PassengerId", "Transported", "binary", "group")),
         ("diabetes130", ("encounter_id", "readmitted", "multiclass", "group")),
         ("arena/concrete", ("id", "target", "regression", "stratified")),
         ("arena/heloc", ("id", "target", "binary", "stratified")),

@@ -20,9 +20,14 @@ class Section(BaseModel):
 
 
 class FoldSettings(Section):
-    kind: Literal["stratified", "plain", "group", "time"] = "stratified"
+    kind: Literal["stratified", "plain", "group", "blocks", "time"] = "stratified"
     count: Annotated[int, Field(ge=2, le=100)] = 5
     by: str = ""
+    new: Annotated[float, Field(gt=0, le=1)] = 1.0
+    span: NonNegative = 0.0
+    horizon: NonNegative = 0.0
+    gap: NonNegative = 0.0
+    series: list[str] = []
     file: str = ""
     splitter: str = ""
     seed: Seed = 0
@@ -31,8 +36,12 @@ class FoldSettings(Section):
     def _has_its_column(self) -> Self:
         if self.file and self.splitter:
             raise ValueError("folds.file and folds.splitter both give the folds: set one")
-        if (self.kind in ("group", "time")) != bool(self.by) and not self.splitter:
-            raise ValueError("folds.by names the column for folds.kind 'group' or 'time': set both")
+        if (self.kind in ("group", "blocks", "time")) != bool(self.by) and not self.splitter:
+            raise ValueError(
+                "folds.by is the column of 'group', 'blocks' or 'time' folds: set both"
+            )
+        if self.kind == "blocks" and not self.span:
+            raise ValueError("folds.kind 'blocks' needs folds.span, the length of a block")
         return self
 
 

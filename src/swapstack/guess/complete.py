@@ -3,13 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-import pandas as pd
-
-from swapstack.config.settings import Config, FoldSettings, Role
+from swapstack.config.settings import Config, Role
 from swapstack.guess.findings import Findings
 from swapstack.guess.joined_ids import with_joined_id
 from swapstack.guess.roles import assign_roles, by_role, check_listed, made_role
-from swapstack.guess.split import find_split
+from swapstack.guess.split import choose_folds
 from swapstack.progress import say
 from swapstack.table.dataset import Dataset, Rows, load_dataset, make_table, read_rows
 from swapstack.table.schema import listed_role
@@ -26,7 +24,9 @@ def read_competition(config: Config, frames: Mapping[str, Any] = {}) -> tuple[Co
     return config, dataset
 
 
-def complete(config: Config, rows: Rows, found: Findings) -> tuple[Config, Dataset]:
+def complete(
+    config: Config, rows: Rows, found: Findings, training: bool = True
+) -> tuple[Config, Dataset]:
     """Each guess is noted in `found`, with its reason."""
     y = rows.y[: len(rows.train), 0]
     with reading(rows.sheets[0].source):
@@ -40,13 +40,11 @@ def complete(config: Config, rows: Rows, found: Findings) -> tuple[Config, Datas
 
     # New columns of add_features may be unique to each row, and would hide groups and copies.
     original = roles | {name: role for name, role in made.items() if name in rows.header}
-    original |= {name: "categorical" for name, role in original.items() if role == "code"}
-    folds = _choose_folds(rows.train, rows.test, original, config, found)
-    by_groups = found.settings.get("folds.kind") == "group"
-    unlisted = not listed_role(folds.by, config.columns)
-    if by_groups and unlisted and roles.get(folds.by) in ("categorical", "code"):
-        roles[folds.by] = "drop"
-        found.column_notes[folds.by] = "it makes the folds"
+    folds, useless = choose_folds(rows, table, original, config, found)
+    unlisted = useless in roles and not listed_role(useless, config.columns)
+    if unlisted and len(table.schema.roles) > 1:
+        roles[useless] = "drop"
+        found.column_notes[useless] = "it makes the folds"
         table = make_table(rows, roles | made, config.date_format)
 
     # What the user listed stays: patterns, and the columns of add_features.
@@ -55,7 +53,7 @@ def complete(config: Config, rows: Rows, found: Findings) -> tuple[Config, Datas
         columns[role] = columns.get(role, []) + [name for name in names if name not in roles]
     found.settings |= {f"columns.{role}": names for role, names in columns.items() if names}
     config = config.model_copy(update={"columns": columns, "folds": folds})
-    return config, load_dataset(config, rows, table)
+    return config, load_dataset(config, rows, table, training)
 
 
 def _made_roles(rows: Rows, config: Config) -> dict[str, Role]:
@@ -69,26 +67,3 @@ def _made_roles(rows: Rows, config: Config) -> dict[str, Role]:
     for name in rows.removed:
         say(f"add_features removes {name!r}")
     return roles
-
-
-def _choose_folds(
-    train: pd.DataFrame,
-    test: pd.DataFrame | None,
-    roles: Mapping[str, Role],
-    config: Config,
-    found: Findings,
-) -> FoldSettings:
-    """Folds that imitate the way the test rows were split off, unless the settings name a kind."""
-    folds = config.folds
-    if folds.by or folds.file or folds.splitter:
-        return folds
-    kind, by, reason = find_split(train, test, roles, config.date_format)
-    if "kind" in folds.model_fields_set:
-        if by and test is not None:
-            settings = f'folds.kind = "{kind}" and folds.by = "{by}"'
-            say(f"The score will be too good: {reason}. For an honest one, set {settings}.")
-        return folds
-    found.note("folds.kind", kind, reason)
-    if by:
-        found.note("folds.by", by)
-    return folds.model_copy(update={"kind": kind, "by": by})

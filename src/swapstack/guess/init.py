@@ -48,7 +48,7 @@ def init(
     check_metric(config)
     with reading(folder):
         config = with_joined_id(config, {}, found)
-        complete(config, read_rows(config), found)  # and stop now at whatever would stop the run
+        complete(config, read_rows(config), found, training=False)  # stops where a run would
 
     text = found.text()
     marks = [_mark(*item) for item in found.settings.items() if item[0] not in found.chosen]
@@ -102,8 +102,8 @@ def _edits(path: Path, options: Layer) -> Layer:
         outdated |= {"task", "metric", "positive"}
         outdated |= {key for key in earlier if key.startswith("columns.")}
     kept = {k: v for k, v in earlier.items() if _mark(k, v) not in marks and k not in outdated}
-    if "folds.kind" in kept or "folds.by" in kept:  # the two go together
-        kept |= {key: earlier[key] for key in ("folds.kind", "folds.by") if key in earlier}
+    if "folds.kind" in kept or "folds.by" in kept:  # they go together
+        kept |= {key: value for key, value in earlier.items() if key.startswith("folds.")}
     if kept:
         say(f"Keeping from {path}: {', '.join(kept)}. Remove the file to start afresh.")
     return _nested(kept)

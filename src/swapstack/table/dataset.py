@@ -16,8 +16,9 @@ import pandas as pd
 from swapstack.config.settings import Config, Role
 from swapstack.errors import InputError
 from swapstack.progress import say
-from swapstack.table import drift, hook
+from swapstack.table import drift, hook, twins
 from swapstack.table.folds import Folds, make_folds
+from swapstack.table.forward import with_dates
 from swapstack.table.ids import refuse_totals, row_ids, training_ids
 from swapstack.table.read import ID_PART, Sheet, read_together
 from swapstack.table.reader import Reader
@@ -137,19 +138,25 @@ def make_table(rows: Rows, roles: Mapping[str, Role], date_format: str) -> Table
     return Schema.fit(sheets, roles, date_format).table(sheets)
 
 
-def load_dataset(config: Config, rows: Rows, table: Table) -> Dataset:
+def load_dataset(config: Config, rows: Rows, table: Table, training: bool = True) -> Dataset:
     """Make the folds, and check all that can be checked before training."""
     n, y = len(rows.train_ids), rows.y
-    frames = [sheet.frame for sheet in rows.sheets if sheet.frame is not rows.test]
+    frames = with_dates([sheet.frame for sheet in rows.sheets], table)
+    test = None if rows.test is None else frames.pop()
     # New columns of add_features may be unique to each row, and would hide groups and copies.
     features = [name for name in table.schema.roles if name in rows.header and name != config.id]
     with reading(rows.sheets[0].source):
         folds = make_folds(
             config.folds, frames, rows.train_ids, y[:n], features, config.date_format, rows.labelled
         )
-    profiles = drift.fit_profiles(table[:n], y[:n], rows.task.kind != "regression", config.folds)
-    if rows.test is not None:
-        drift.check(profiles, table[len(y) :], rows.sheets[-1].source, config.allow_drift)
+    profiles = drift.fit_profiles(table[:n], folds, config.folds)
+    new = table[len(y) :]
+    if training or (test is not None and drift.compare(profiles, new, test)):
+        drift.find_what_matters(profiles, table[:n], y[:n], rows.task.kind == "multiclass")
+    if test is not None:
+        drift.check(profiles, new, rows.sheets[-1], config.allow_drift)
+        for sheet, extra in zip(rows.sheets[1:], frames[1:], strict=False):
+            twins.refuse_test_rows(extra, frames[0], test, features, sheet.source)
     reader = Reader(
         id=config.id,
         missing=config.missing,
@@ -172,7 +179,7 @@ def load_dataset(config: Config, rows: Rows, table: Table) -> Dataset:
         folds=folds,
         train_ids=rows.train_ids,
         test_ids=rows.test_ids,
-        drift=drift.measure(table[:n], table[len(y) :]),
+        drift=drift.measure(table[:n], new),
         reader=reader,
     )
 
@@ -192,7 +199,9 @@ def _read(config: Config, frames: Mapping[str, Any]) -> tuple[list[Sheet], list[
         sources["the test frame"] = test
 
     listed = [name for names in config.columns.values() for name in names]
-    names = [name for name in (*listed, config.folds.by, config.weight) if name]
+    names = [
+        name for name in (*listed, config.folds.by, *config.folds.series, config.weight) if name
+    ]
     needed = {name.casefold() for name in names}
 
     def unused(name: str) -> bool:  # dropped by a pattern, and add_features cannot want it

@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 
 from swapstack.config.settings import FoldSettings
 from swapstack.errors import InputError
-from swapstack.progress import say
-from swapstack.table import dates, own_folds, values
+from swapstack.table import forward, own_folds, twins, values
 from swapstack.table.read import require
 
 INNER = 10
+FEW_GROUPS = 8
 WHOLE_ROW = "*"  # as folds.by: rows that agree in every feature make a group
 
 
@@ -27,7 +27,7 @@ class Folds:
     names: list[str]
     time: np.ndarray | None  # days for dates, and NaN if unknown; None unless folds are in time
     trains: np.ndarray  # (folds, rows) whether the fold may learn from the row
-    group: np.ndarray  # rows of one group share an inner fold
+    group: np.ndarray  # rows of one group, or one block of time, share an inner fold
     extra: np.ndarray  # whether the row is only there to be trained on
 
     @property
@@ -39,13 +39,18 @@ class Folds:
         return np.arange(len(self.fold)) if k is None else np.flatnonzero(self.trains[k])
 
     def inner(self, rows: np.ndarray, seed: int) -> np.ndarray:
-        """Inner folds from 0 to 9. Fold 0, which stops training, has no extra rows."""
-        random, group, extra = np.random.default_rng(seed), self.group[rows], self.extra[rows]
-        if len(np.unique(group[~extra])) < 2:
+        """Inner folds from 0 to 9. Fold 0, where the first bag stops early, has no extra rows."""
+        random = np.random.default_rng(seed)
+        group, extra = self.group[rows], self.extra[rows]
+        # Among a few groups, early stopping would follow the luck of one.
+        if len(np.unique(group[~extra])) < FEW_GROUPS:
             group = np.arange(len(group))
         inner = np.empty(len(group), np.int64)
         inner[~extra] = deal(group[~extra], INNER, random)
         inner[extra] = 1 + deal(group[extra], INNER - 1, random)
+        if self.in_time:  # the latest rows are the most useful, so the first bags train on them
+            latest = inner[~extra][group[~extra].argmax()]
+            inner[~extra] = (inner[~extra] - latest - 1) % (inner[~extra].max() + 1)
         return inner
 
 
@@ -62,76 +67,136 @@ def make_folds(
 
     `labelled` says which rows of the training file these are, if some had no label.
     """
-    random, count, n = np.random.default_rng(settings.seed), settings.count, len(ids)
-    rows, names = sum(map(len, frames)), [str(k) for k in range(count)]
-    strata = np.unique(y, axis=0, return_inverse=True)[1].ravel() if y.shape[1] > 1 else y[:, 0]
-    group, time = np.arange(rows), np.zeros(rows)
-    if settings.by == WHOLE_ROW:
-        group[:n] = np.unique(values.row_keys(frames[0], features), return_inverse=True)[1]
-    elif settings.by:
-        require(frames[0], settings.by, "Correct the setting folds.by.")
-        by = [frame.get(settings.by, pd.Series(np.nan, frame.index)) for frame in frames]
-        if settings.kind == "time":
-            time = np.concatenate(dates.moments(by, date_format))
-        else:  # a row that names no group is one by itself
-            keys = np.concatenate([values.keys(column) for column in by])
-            group = np.where(keys == 0, rows + group, np.unique(keys, return_inverse=True)[1])
-
+    group = _groups(settings, frames, features, date_format)
     if settings.splitter:
-        labelled = np.ones(n, bool) if labelled is None else labelled
-        groups = group[:n] if settings.by else None
-        if settings.by in frames[0] and not frames[0][settings.by].hasnans:
-            groups = np.asarray(frames[0][settings.by])
-        fold, own, in_time = own_folds.from_splitter(
-            settings.splitter, frames[0], y, groups, labelled
-        )
-        if in_time and settings.kind != "time":  # the order of the folds, then of the rows
-            time = np.append(np.argsort(np.argsort(fold, kind="stable")), np.full(rows - n, np.nan))
-        fold, extra = np.append(fold, np.full(rows - n, -1)), np.arange(rows) >= n
-        trains = np.pad(own, [(0, 0), (0, rows - n)], constant_values=True)
-        _bar_copies(trains, fold, extra, frames, features)
-        for k, allowed in enumerate(trains):
-            allowed[extra] &= ~np.isin(group[extra], group[fold == k])
-        names = [str(k) for k in range(len(trains))]
-        return Folds(fold, names, time if in_time else None, trains, group, extra)
-    if settings.file:
-        fold, names = own_folds.from_file(Path(settings.file), ids)
+        folds = _by_splitter(settings, frames, y, group, labelled, date_format)
     elif settings.kind == "time":
-        # Equal shares of the rows, in order of time. The first is only trained on, as fold -1.
-        earlier = pd.Series(time[:n]).rank(method="min").fillna(1) - 1
-        period = earlier * (count + 1) // np.isfinite(time[:n]).sum()
-        fold = np.unique(period, return_inverse=True)[1] - 1
-        names = names[: fold.max() + 1]
-    elif settings.kind == "group":
-        fold = deal(group[:n], count, random, strata)
+        folds = _in_time(settings, frames, ids, date_format)
+    else:
+        folds = _side_by_side(settings, ids, y, group)
+
+    if folds.extra.any():
+        twins.keep_out(folds.trains, folds.fold, folds.extra, frames, features)
+        for k, allowed in enumerate(folds.trains):
+            allowed[folds.extra] &= ~np.isin(group[folds.extra], group[folds.fold == k])
+    if (folds.trains & ~folds.extra).sum(axis=1).min() < 2:
+        raise InputError("A fold has under 2 rows to train on. Choose other folds.")
+    return folds
+
+
+def _groups(
+    settings: FoldSettings, frames: Sequence[pd.DataFrame], features: Sequence[str], form: str
+) -> np.ndarray:
+    """A number that the rows of one group or block share. Any other row has its own."""
+    group = np.arange(sum(map(len, frames)))
+    if not settings.by or settings.kind == "time":
+        return group
+    if settings.by == WHOLE_ROW:
+        keys = values.row_keys(frames[0], features)
+    elif settings.kind == "blocks":
+        keys = values.keys(
+            pd.Series(forward.clock(_by(settings.by, frames), form) // settings.span)
+        )
+    else:
+        keys = np.concatenate([values.keys(column) for column in _by(settings.by, frames)])
+    numbers = np.unique(keys, return_inverse=True)[1]
+    whole = (keys != 0) & held_whole(numbers, settings.new, np.random.default_rng(settings.seed))
+    group += len(group)
+    group[np.flatnonzero(whole)] = numbers[whole]
+    return group
+
+
+def held_whole(group: np.ndarray, share: float, random: np.random.Generator) -> np.ndarray:
+    """Whether each row is in one of some groups, drawn at random, that have `share` of the rows."""
+    sizes = np.bincount(group)
+    order = random.permutation(len(sizes))
+    middles = np.cumsum(sizes[order]) - sizes[order] / 2
+    return np.isin(group, order[middles <= share * len(group)])
+
+
+def _side_by_side(settings: FoldSettings, ids: pd.Index, y: np.ndarray, group: np.ndarray) -> Folds:
+    """Each fold trains on all the others."""
+    random = np.random.default_rng(settings.seed)
+    names = [str(k) for k in range(settings.count)]
+    strata = np.unique(y, axis=0, return_inverse=True)[1].ravel() if y.shape[1] > 1 else y[:, 0]
+    fold = np.full(len(group), -1)
+    if settings.file:
+        fold[: len(ids)], names = own_folds.from_file(Path(settings.file), ids)
+    elif settings.by:
+        fold[: len(ids)] = deal(group[: len(ids)], settings.count, random, strata)
     else:  # shuffled in order of id, so that the order of the file's rows changes nothing
-        place = random.permutation(n)[_ranks(ids)]
+        place = random.permutation(len(ids))[_ranks(ids)]
         if settings.kind == "stratified":
             place = np.argsort(np.lexsort((place, strata)))
-        fold = place % count
-    if fold.max() + 1 < max(2, len(names)):
+        fold[: len(ids)] = place % settings.count
+    if fold.max() + 1 < len(names):
         raise InputError(
             f"The rows make only {fold.max() + 1} folds by {settings.by or 'row'!r}. "
             "Lower folds.count to that, if it is 2 or more, or choose other folds."
         )
+    trains = np.array([fold != k for k in range(len(names))])
+    return Folds(fold, names, None, trains, group, fold < 0)
 
-    fold = np.append(fold, np.full(rows - n, -1))
-    extra = fold < 0 if settings.file else np.arange(rows) >= n
-    if settings.kind == "time":
-        fold, names, trains = _in_time(fold, names, time, extra, settings.by)
-        if len(np.unique(time)) >= 50:  # neighbours in time resemble each other, as a group does
-            blocks = pd.Series(time).rank(method="min", pct=True, na_option="top") * 200
-            group = blocks.to_numpy(np.int64)
+
+def _in_time(
+    settings: FoldSettings, frames: Sequence[pd.DataFrame], ids: pd.Index, date_format: str
+) -> Folds:
+    n = len(ids)
+    time = order = forward.clock(_by(settings.by, frames), date_format)
+    if settings.series:
+        keys = [pd.concat(_by(name, frames), ignore_index=True) for name in settings.series]
+        series = values.row_keys(pd.concat(keys, axis=1), settings.series)
+        order = forward.steps_in_series(time, series, n)
+    gap = forward.possible_gap(order[:n], settings.horizon, settings.gap)
+
+    fold, names = np.full(len(time), -1), None
+    extra = np.arange(len(time)) >= n
+    if settings.file:
+        fold[:n], names = own_folds.from_file(Path(settings.file), ids)
+        forward.refuse_overlap(fold, order, settings.by)
+    elif settings.horizon:
+        random = np.random.default_rng(settings.seed)
+        fold[:n] = forward.last_periods(order[:n], settings.horizon, gap, settings.count, random)
     else:
-        trains = np.array([fold != k for k in range(len(names))])
-    if extra.any():
-        _bar_copies(trains, fold, extra, frames, features)
-        if settings.kind == "group":
-            for k, allowed in enumerate(trains):
-                allowed[extra] &= ~np.isin(group[extra], group[fold == k])
-    if (trains & ~extra).sum(1).min() < 2:
-        raise InputError("A fold has under 2 rows to train on. Choose other folds.")
-    return Folds(fold, names, time if settings.kind == "time" else None, trains, group, extra)
+        fold[:n] = forward.equal_periods(order[:n], settings.count)
+    fold, kept, trains = forward.in_order(fold, order, gap, extra, settings.by)
+    names = [names[k] if names else str(place) for place, k in enumerate(kept)]
+    blocks = forward.inner_blocks(order, settings.horizon + 2 * settings.gap)
+    return Folds(fold, names, time, trains, blocks, extra)
+
+
+def _by_splitter(
+    settings: FoldSettings,
+    frames: Sequence[pd.DataFrame],
+    y: np.ndarray,
+    group: np.ndarray,
+    labelled: np.ndarray | None,
+    date_format: str,
+) -> Folds:
+    train, added = frames[0], len(group) - len(y)
+    groups = group[: len(y)] if settings.by else None
+    if settings.by in train and not train[settings.by].hasnans:
+        groups = np.asarray(train[settings.by])
+    labelled = np.ones(len(y), bool) if labelled is None else labelled
+    fold, trains, in_time = own_folds.from_splitter(settings.splitter, train, y, groups, labelled)
+
+    time = None
+    if in_time and settings.kind == "time" and settings.by:
+        time = forward.clock(_by(settings.by, frames), date_format)
+    elif in_time:  # the order of the folds, then of the rows
+        time = np.append(np.argsort(np.argsort(fold, kind="stable")), np.full(added, np.nan))
+    if time is not None:
+        group = forward.inner_blocks(time, 0)
+    fold = np.append(fold, np.full(added, -1))
+    trains = np.pad(trains, [(0, 0), (0, added)], constant_values=True)
+    names = [str(k) for k in range(len(trains))]
+    return Folds(fold, names, time, trains, group, np.arange(len(fold)) >= len(y))
+
+
+def _by(name: str, frames: Sequence[pd.DataFrame]) -> list[pd.Series]:
+    """A column of each file. An extra file may lack it."""
+    require(frames[0], name, "Correct the settings of the folds.")
+    return [frame.get(name, frames[0][name][:0].reindex(frame.index)) for frame in frames]
 
 
 def deal(
@@ -165,47 +230,6 @@ def deal(
         queue = np.repeat(np.arange(count), turns)[np.argsort(when, kind="stable")]
         fold[rest] = queue[: len(rest)]
     return fold[group]
-
-
-def _in_time(
-    fold: np.ndarray, names: list[str], time: np.ndarray, extra: np.ndarray, by: str
-) -> tuple[np.ndarray, list[str], np.ndarray]:
-    """Put the folds in order of time. Each learns only from rows before its first."""
-    if undated := (np.isnan(time) & ~extra).sum():
-        say(f"{undated:,} rows have no {by!r}. They are not scored, and no fold trains on them.")
-    fold = np.where(np.isnan(time), -1, fold)
-    spans = pd.Series(time[fold >= 0]).groupby(fold[fold >= 0]).agg(["min", "max"])
-    spans = spans.sort_values("min")
-    if (spans["max"].to_numpy()[:-1] > spans["min"].to_numpy()[1:]).any():
-        raise InputError(
-            f"The folds of the folds file overlap in {by!r}, so they would train on the future. "
-            'Give each fold its own period, or set folds.kind = "plain" and folds.by = "".'
-        )
-    starts = spans["min"][[((time < start) & ~extra).any() for start in spans["min"]]]
-    if starts.empty:
-        raise InputError(f"No fold has earlier rows to train on. Check the column {by!r}.")
-    trains = np.array([(time < start) | (np.isnan(time) & extra) for start in starts])
-    return starts.index.get_indexer(fold), [names[k] for k in starts.index], trains
-
-
-def _bar_copies(
-    trains: np.ndarray,
-    fold: np.ndarray,
-    extra: np.ndarray,
-    frames: Sequence[pd.DataFrame],
-    features: Sequence[str],
-) -> None:
-    """An extra row may not train a fold that scores its twin, in the columns that they share."""
-    start, scored_by = 0, fold[: len(frames[0])]
-    for frame in frames:
-        rows = start + np.flatnonzero(extra[start : start + len(frame)])
-        if len(rows):
-            shared = [name for name in features if name in frame and frame[name].notna().any()]
-            keys = pd.Series(values.row_keys(frame, shared)[rows - start])
-            scored = values.row_keys(frames[0], shared)
-            for k, allowed in enumerate(trains):
-                allowed[rows] &= ~keys.isin(scored[scored_by == k]).to_numpy()
-        start += len(frame)
 
 
 def _ranks(ids: pd.Index) -> np.ndarray:

@@ -69,5 +69,5 @@ class Reader(BaseModel):
                     require(result, name, "It must make the same columns for any rows.")
             sheet = hook.with_columns(sheet, result[self.made])
         table = self.columns.table([sheet])
-        drift.check(self.profiles, table, sheet.source, [*self.allow_drift, *allow_drift])
+        drift.check(self.profiles, table, sheet, [*self.allow_drift, *allow_drift], batch=True)
         return ids, table
