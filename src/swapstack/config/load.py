@@ -180,9 +180,13 @@ def map_paths(layer: Layer, data: Callable[[str], str], code: Callable[[str], st
             return {name: visit(f"{key}.{name}", inner) for name, inner in value.items()}
         if key == "extra" and isinstance(value, str | list):
             return [data(str(path)) for path in ([value] if isinstance(value, str) else value)]
+        if key == "join" and isinstance(value, list):
+            return [visit(key, entry) for entry in value]
         if not (value and isinstance(value, str)):
             return value
         if re.fullmatch(r"input|folds\.file|blend\.outside\..+\.(oof|test)", key):
+            return data(value)
+        if key == "join.file" and Path(value).name != value:  # a bare name is in `input`
             return data(value)
         file, _ = usercode.split(value)
         if file and (key in ("features", "metric", "folds.splitter") or key.endswith(".kind")):

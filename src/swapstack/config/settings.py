@@ -45,6 +45,11 @@ class FoldSettings(Section):
         return self
 
 
+class Join(Section):
+    file: str  # a name in the input folder, or a path
+    on: Annotated[list[str], Field(min_length=1)]
+
+
 class Outside(Section):
     oof: str
     test: str = ""
@@ -68,6 +73,7 @@ class Config(Section):
     test: str = "test.csv"
     sample_submission: str = "sample_submission.csv"
     extra: list[str] = []
+    join: list[Join] = []
     id: str = ""
     target: str | Annotated[list[str], Field(min_length=1)] = "target"
     weight: str = ""

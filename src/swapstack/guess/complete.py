@@ -38,8 +38,8 @@ def complete(
     found.column_notes = {name: reason for name, (_, reason) in assigned.items() if reason}
     table = make_table(rows, roles | made, config.date_format)
 
-    # New columns of add_features may be unique to each row, and would hide groups and copies.
-    original = roles | {name: role for name, role in made.items() if name in rows.header}
+    # Joined and made columns may be unique to each row, and would hide groups and copies.
+    original = {name: role for name, role in (roles | made).items() if name in rows.header}
     folds, useless = choose_folds(rows, table, original, config, found)
     unlisted = useless in roles and not listed_role(useless, config.columns)
     if unlisted and len(table.schema.roles) > 1:
@@ -47,8 +47,9 @@ def complete(
         found.column_notes[useless] = "it makes the folds"
         table = make_table(rows, roles | made, config.date_format)
 
-    # What the user listed stays: patterns, and the columns of add_features.
-    columns = by_role({name: role for name, role in roles.items() if name in rows.header})
+    # What the user listed stays: patterns, and joined and made columns.
+    roles = {name: role for name, role in roles.items() if name in rows.header}
+    columns = by_role(roles)
     for role, names in config.columns.items():
         columns[role] = columns.get(role, []) + [name for name in names if name not in roles]
     found.settings |= {f"columns.{role}": names for role, names in columns.items() if names}

@@ -28,6 +28,7 @@ class Findings:
     settings: dict[str, Any] = field(default_factory=dict)
     reasons: dict[str, str] = field(default_factory=dict)
     column_notes: dict[str, str] = field(default_factory=dict)
+    joins: list[tuple[dict[str, Any], bool, str]] = field(default_factory=list)  # taken, and why
 
     def note(self, key: str, value: Any, reason: str = "") -> Any:
         self.settings[key] = self.chosen.get(key, value)
@@ -35,6 +36,12 @@ class Findings:
         return self.settings[key]
 
     def line(self, key: str) -> str:
+        if key == "join" and self.joins:
+            lines = ["join = [  # side tables. To take one that is left out, remove its first #"]
+            for join, taken, reason in self.joins:
+                entry = f"{{ file = {_value(join['file'])}, on = {_value(join['on'])} }},"
+                lines.append(f"    {'' if taken else '# '}{entry}{_comment(reason)}")
+            return "\n".join([*lines, "]"])
         return f"{key} = {_value(self.settings[key])}{_comment(self.reasons.get(key))}"
 
     def tell(self) -> None:
@@ -76,4 +83,4 @@ def _value(value: Any) -> str:
 
 
 def _comment(text: str | None) -> str:
-    return f"  # {text}" if text else ""
+    return f"  # {' '.join(text.split())}" if text else ""

@@ -14,6 +14,7 @@ from swapstack.guess.complete import complete
 from swapstack.guess.findings import Findings
 from swapstack.guess.infer import infer
 from swapstack.guess.joined_ids import with_joined_id
+from swapstack.guess.side_tables import choose_joins
 from swapstack.migrations.format1.settings import upgraded
 from swapstack.progress import say
 from swapstack.table.dataset import read_rows
@@ -48,7 +49,11 @@ def init(
     check_metric(config)
     with reading(folder):
         config = with_joined_id(config, {}, found)
-        complete(config, read_rows(config), found, training=False)  # stops where a run would
+        rows = read_rows(config)
+        config, dataset = complete(config, rows, found, training=False)  # stops where a run would
+        if "join" not in found.chosen:
+            used = [config.train, config.test, config.sample_submission, *config.extra]
+            choose_joins(_other_tables(folder, used), config, rows, dataset, found)
 
     text = found.text()
     marks = [_mark(*item) for item in found.settings.items() if item[0] not in found.chosen]
@@ -91,6 +96,15 @@ def _files(found: Findings, folder: Path) -> dict[str, Source | None]:
     return chosen
 
 
+def _other_tables(folder: Path, used: list[str]) -> list[Source]:
+    """Each once, though it may lie there both packed and unpacked."""
+    others: dict[str, Source] = {}
+    for table in tables(folder):
+        if stem(table.name) not in map(stem, used):
+            others.setdefault(stem(table.name), table)
+    return list(others.values())
+
+
 def _edits(path: Path, options: Layer) -> Layer:
     """The settings of an earlier file that the user chose, by an option or by hand."""
     if not path.is_file():
@@ -104,6 +118,9 @@ def _edits(path: Path, options: Layer) -> Layer:
     kept = {k: v for k, v in earlier.items() if _mark(k, v) not in marks and k not in outdated}
     if "folds.kind" in kept or "folds.by" in kept:  # they go together
         kept |= {key: value for key, value in earlier.items() if key.startswith("folds.")}
+    may_use_joins = any(key.startswith(("features", "columns")) for key in [*kept, *options])
+    if may_use_joins and earlier.get("join"):
+        kept["join"] = earlier["join"]
     if kept:
         say(f"Keeping from {path}: {', '.join(kept)}. Remove the file to start afresh.")
     return _nested(kept)

@@ -21,7 +21,7 @@ RESULTS = ["oof.csv", "test.csv", "submission.csv"]
 WRITTEN = [
     *RESULTS,
     *("drift.csv", "importance.csv", "curves.csv", "reconstruction.csv", "report.html"),
-    *("blend.json", "reader.json", "rows.parquet", "model.json", "code", "members"),
+    *("blend.json", "reader.json", "rows.parquet", "joins", "model.json", "code", "members"),
     *("config.toml", "summary.json"),
 ]
 STORES = ("models", "predictions")  # these only grow, until `clean`

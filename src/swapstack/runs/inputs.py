@@ -54,6 +54,7 @@ def paths(config: Config, frames: Mapping[str, Any], options: Options) -> list[P
     named: dict[str, str] = {}
     map_paths(config.model_dump(), lambda path: named.setdefault(path, path), str)
     tables = [name for name in (config.train, config.test, config.sample_submission) if name]
+    tables += [join.file for join in config.join]
     found = [
         *(locate(Path(config.input), name) for name in tables),
         *frames.values(),

@@ -8,18 +8,20 @@ guess/complete.py takes these steps, and between them settles what the settings 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from swapstack.config.settings import Config, Role
+from swapstack.config.settings import Config, Join, Role
 from swapstack.errors import InputError
 from swapstack.progress import say
 from swapstack.table import drift, hook, twins
 from swapstack.table.folds import Folds, make_folds
 from swapstack.table.forward import with_dates
 from swapstack.table.ids import refuse_totals, row_ids, training_ids
+from swapstack.table.join import Side, fit_side
 from swapstack.table.read import ID_PART, Sheet, read_together
 from swapstack.table.reader import Reader
 from swapstack.table.schema import Listed, Schema, listed_role
@@ -64,6 +66,7 @@ class Rows:
     labelled: np.ndarray
     train_ids: pd.Index
     test_ids: pd.Index
+    sides: list[Side] = field(default_factory=list)  # the tables that were joined
     given: pd.DataFrame | None = None  # what `add_features` got,
     types: dict[str, str] = field(default_factory=dict)  # with these types,
     made: list[str] = field(default_factory=list)  # the columns that it added or changed,
@@ -118,6 +121,16 @@ def read_rows(config: Config, frames: Mapping[str, Any] = {}) -> Rows:
         train_ids=train_ids[known[0]],
         test_ids=test_ids,
     )
+    for join in config.join:
+        # A bare name is a file of the competition. Any other path was made absolute.
+        source = join.file if Path(join.file).is_absolute() else find(config.input, join.file)
+        [side] = read_together(
+            {join.file: source},
+            names=[*join.on, *config.targets],
+            missing=config.missing,
+            decimal=config.decimal,
+        )
+        rows = with_side(rows, side, join, config.date_format)
     if config.features:
         rows = _with_features(rows, config.features, config.columns, config.date_format)
     if config.weight and rows.weight is None:  # then add_features must have made it
@@ -128,6 +141,26 @@ def read_rows(config: Config, frames: Mapping[str, Any] = {}) -> Rows:
         n = len(train)
         refuse_weightless_class(targets, rows.y[:n], rows.weight[:n], config.weight)
     return rows
+
+
+def with_side(rows: Rows, side: Sheet, join: Join, date_format: str) -> Rows:
+    """The rows with a side table's columns. An extra file without its key gets none."""
+    labels = [target.name for target in rows.task.targets if target.name in side.frame]
+    if labels:
+        raise InputError(
+            f"{side.source} has the target {labels[0]!r}, so joining it could show a row its own "
+            "label. List labelled rows in `extra`. If that column means something else, rename it."
+        )
+    prefix = Path(join.file).name.partition(".")[0]
+    if any(name.startswith(f"{prefix}.") for name in rows.train):  # joined twice
+        prefix = "_".join([prefix, "by", *join.on])
+    ready = fit_side(side, prefix, join.on, rows.sheets, date_format)
+    sheets = []
+    for sheet in rows.sheets:
+        is_extra = sheet.frame is not rows.train and sheet.frame is not rows.test
+        lacks_key = any(name not in sheet.frame for name in join.on)
+        sheets.append(sheet if is_extra and lacks_key else ready.added_to(sheet))
+    return replace(rows, sheets=sheets, sides=[*rows.sides, ready])
 
 
 def make_table(rows: Rows, roles: Mapping[str, Role], date_format: str) -> Table:
@@ -166,6 +199,7 @@ def load_dataset(config: Config, rows: Rows, table: Table, training: bool = True
         made=[name for name in rows.made if name in table.schema.roles],
         columns=table.schema,
         profiles=profiles,
+        sides=rows.sides,
         rows=rows.given,
         test_rows=len(rows.test_ids),
     )
@@ -199,9 +233,9 @@ def _read(config: Config, frames: Mapping[str, Any]) -> tuple[list[Sheet], list[
         sources["the test frame"] = test
 
     listed = [name for names in config.columns.values() for name in names]
-    names = [
-        name for name in (*listed, config.folds.by, *config.folds.series, config.weight) if name
-    ]
+    keys = [name for join in config.join for name in join.on]
+    keys += [config.folds.by, *config.folds.series]
+    names = [name for name in (*listed, *keys, config.weight) if name]
     needed = {name.casefold() for name in names}
 
     def unused(name: str) -> bool:  # dropped by a pattern, and add_features cannot want it
