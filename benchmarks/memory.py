@@ -7,10 +7,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 from common import header, row, swapstack
+from swapstack.runs.run import opened
 
 from swapstack.config.load import Options
 from swapstack.runs import resources
-from swapstack.runs.run import opened
 
 SHAPES = {"wide": (10_000, 1000, 2), "long": (300_000, 30, 2), "classes": (20_000, 20, 100)}
 LEARNERS = ["lightgbm", "embedding", "neighbours", "dae_net", "dae_lightgbm"]

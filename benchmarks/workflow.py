@@ -16,8 +16,8 @@ from common import header, row, seconds
 
 import swapstack
 from swapstack.guess.frames import fit_schema, to_table
-from swapstack.stages.labels import Labels
 from swapstack.stages.target_means import TargetMeans
+from swapstack.task.labels import Labels
 
 RIDGE = {"learners": ["ridge"], "ridge": {"kind": "sklearn.linear_model:Ridge"}}
 FEATURES = "def add_features(f):\n    return f.assign(mean=f.groupby('c0').x0.transform('mean'))\n"

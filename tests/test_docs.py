@@ -14,7 +14,7 @@ from tables import TINY, competition, rows, run, scores, table, write
 from swapstack.cli import main
 from swapstack.config.load import flatten
 from swapstack.config.settings import Config
-from swapstack.learners.kinds import KINDS
+from swapstack.kinds import KINDS, NOT_SETTINGS, SHARED, built_in
 
 
 def blocks(page, language):
@@ -56,7 +56,7 @@ def test_learners_of_ones_own_are_resumed_packed_and_used_by_predict(repository,
     page = repository / "docs/learners.md"
     competition("multiclass")
     add_settings('slug = "titanic"\n' + blocks(page, "toml")[0])
-    Path("input/mine.py").write_text(*blocks(page, "python"))
+    Path("input/mine.py").write_text(blocks(page, "python")[0])
 
     command = [sys.executable, "-m", "swapstack", "run", *TINY, "--output", "run"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
@@ -80,7 +80,8 @@ def test_learners_of_ones_own_are_resumed_packed_and_used_by_predict(repository,
 def test_the_other_recipes_for_learners_run(repository):
     pytest.importorskip("optuna")
     competition()
-    add_settings("".join(blocks(repository / "docs/learners.md", "toml")[1:]))
+    recipes = blocks(repository / "docs/learners.md", "toml")[2:]
+    add_settings("".join(recipes + blocks(repository / "docs/stages.md", "toml")[1:]))
     assert run("--set", "dae_net.epochs=10") == 0
     assert scores()["dae_net"] > 0.8
     assert "target mean by colour & shop" in Path("run/importance.csv").read_text().replace(
@@ -104,8 +105,8 @@ def test_every_setting_is_explained(repository):
 
     shared = {key.rpartition(".")[2] for key in flatten(Config().model_dump())}
     assert shared <= explained("settings.md")
-    own = {field.name for kind in KINDS.values() for field in fields(kind.settings)}
-    assert own <= explained("learners.md")
+    own = {field.name for kind in KINDS for field in fields(built_in(kind))}
+    assert own - {*NOT_SETTINGS, *SHARED} <= explained("learners.md") | explained("stages.md")
 
 
 def test_links_lead_somewhere(repository):

@@ -10,7 +10,7 @@ import pytest
 from swapstack.cli import main
 from swapstack.config.load import Options, load
 from swapstack.errors import InputError
-from swapstack.learners.kinds import resolved
+from swapstack.kinds import resolved
 from swapstack.migrations.format1 import run as format1
 from swapstack.runs.summary import read_summary
 

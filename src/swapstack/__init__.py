@@ -5,14 +5,9 @@ from typing import Any
 
 # Imported on first use, because torch takes seconds to load and `swapstack --help` needs none.
 _MODULES = {
-    "api": ["Run", "blend", "compare", "list_runs", "load", "run", "tune"],
+    "api": ["Run", "blend", "compare", "list_runs", "load", "run", "train", "tune"],
     "stages.gaussrank": ["GaussRank"],
-    "learners.autoencoder": ["DenoisingAutoencoder"],
-    "learners.dae_lightgbm": ["DaeLightGBMClassifier", "DaeLightGBMRegressor"],
-    "learners.dae_net": ["DaeNetClassifier", "DaeNetRegressor"],
-    "learners.embedding": ["EmbeddingClassifier", "EmbeddingRegressor"],
-    "learners.lightgbm": ["LightGBMClassifier", "LightGBMRegressor"],
-    "learners.neighbours": ["NeighboursClassifier", "NeighboursRegressor"],
+    "stages.dae": ["DenoisingAutoencoder"],
     "nn.manners": ["MANNERSLoss"],
     "nn.noise": ["SwapNoise"],
 }
@@ -23,4 +18,9 @@ def __getattr__(name: str) -> Any:
     for module, names in _MODULES.items():
         if name in names:
             return getattr(import_module(f"swapstack.{module}"), name)
+    if name.endswith(("Classifier", "Regressor")):  # each learner's file has these two classes
+        for place in import_module("swapstack.kinds").KINDS.values():
+            module, _, learner = place.partition(":")
+            if name in (f"{learner}Classifier", f"{learner}Regressor"):
+                return getattr(import_module(f"swapstack.{module}"), name)
     raise AttributeError(f"module 'swapstack' has no attribute {name!r}")

@@ -1,41 +1,59 @@
 """swapstack from Python. These are the command's own functions, on DataFrames or paths."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
+from swapstack import pipeline, predict, train_one, tuning
 from swapstack.config.load import Layer, Options
 from swapstack.errors import InputError
-from swapstack.learners.kinds import as_table
+from swapstack.kaggle.inside import adapt
+from swapstack.keywords import to_options
+from swapstack.runs import combine, listing
+from swapstack.runs import compare as comparing
+from swapstack.runs.command import continued
+from swapstack.runs.finish import read_stored_form
+from swapstack.runs.folder import find_run, results
+from swapstack.runs.indexes import stored_index
 from swapstack.runs.summary import read_summary
-
-if TYPE_CHECKING:
-    from swapstack.runs.compare import Comparison
+from swapstack.table.submission import to_csv
 
 Place = str | Path
 
 
-@dataclass(frozen=True)
 class Run:
-    """A finished run. Its tables are read from the folder."""
+    """A finished run. It stays the same run when a later one takes its folder."""
 
-    folder: Path
+    def __init__(self, folder: Place, metric: str = "") -> None:
+        self._home = Path(folder).resolve()
+        self._results = results(self._home)
+        self._metric = metric  # the caller's own function, which is never taken from the folder
+
+    def __repr__(self) -> str:
+        return f"Run({str(self._home)!r})"
+
+    @property
+    def folder(self) -> Path:
+        """Where it now lies: in the folder that it was written to, or under `earlier` there."""
+        return find_run(self._home, self._results)
 
     @property
     def oof(self) -> pd.DataFrame:
-        return self._table("oof.csv")
+        return _indexed(self._table("oof.csv"), stored_index(self.folder, "train"))
 
     @property
     def test(self) -> pd.DataFrame:
-        return self._table("test.csv")
+        return _indexed(self._table("test.csv"), stored_index(self.folder, "test"))
 
     @property
     def submission(self) -> pd.DataFrame:
-        return self._table("submission.csv")
+        index = stored_index(self.folder, "test")
+        in_samples_order = read_stored_form(self.folder).rows
+        if index is not None and in_samples_order:
+            index = index[in_samples_order]
+        return _indexed(self._table("submission.csv"), index)
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -46,64 +64,95 @@ class Run:
 
     def predict(self, rows: Any, **settings: Any) -> pd.DataFrame:
         """Answers for a DataFrame or a file, in the submission's form."""
-        from swapstack.runs.predict import predict
-        from swapstack.table.submission import to_csv
+        answers = predict.predict(self.folder, _rows(rows), to_options(settings))
+        return _indexed(_typed(to_csv(answers)), _index_of(rows))
 
-        return _typed(to_csv(predict(self.folder, _rows(rows), _options(settings))))
+    def features(self, stage: str, rows: Any, **settings: Any) -> pd.DataFrame:
+        """The columns that a fitted stage, such as "dae", gives a DataFrame or a file."""
+        columns = predict.features(self.folder, stage, _rows(rows), to_options(settings))
+        return _indexed(columns, _index_of(rows))
 
     def _table(self, name: str) -> pd.DataFrame:
         return _typed((self.folder / name).read_bytes())
 
 
-def run(train: Any, test: Any = None, **settings: Any) -> Run:
+def run(train: Any = None, test: Any = None, **settings: Any) -> Run:
     """Train, blend and write a run folder. What `init` would find need not be given.
 
-    Any setting or option of `swapstack run` is a keyword. `extra` and `sample_submission` may be
-    DataFrames too, and a learner's table may be a scikit-learn estimator.
+    Any setting or option of `swapstack run` is a keyword, and one that names code also takes the
+    object. Without `train`, it reads the competition's files, as the command does.
     """
-    from swapstack.runs.run import run
-
     frames = _frames(train, test, settings)
-    return Run(run(_options(settings), frames))
+    options = to_options(settings)
+    return _made(pipeline.run(options if frames else adapt(options), frames), options)
 
 
-def tune(name: str, train: Any, test: Any = None, trials: int = 30, **settings: Any) -> Layer:
-    """The best settings found for one learner: `run(train, test, **{name: best})` uses them."""
-    from swapstack.runs.tune import tune
-
+def train(name: str, train: Any = None, test: Any = None, **settings: Any) -> Run:
+    """Train one learner or stage into the run folder, as `swapstack train` does."""
     frames = _frames(train, test, settings)
-    return tune(name, trials, _options(settings), frames).settings
+    options = to_options(settings)
+    if not frames:
+        options = adapt(continued(options))
+    return _made(train_one.train(name, options, frames), options)
+
+
+def tune(
+    name: str, train: Any = None, test: Any = None, trials: int = 30, **settings: Any
+) -> Layer:
+    """The best settings found for a learner or stage: `run(..., **{name: best})` uses them."""
+    frames = _frames(train, test, settings)
+    options = to_options(settings)
+    if not frames:
+        options = adapt(continued(options))
+    return tuning.tune(name, trials, options, frames).settings
 
 
 def load(folder: Place) -> Run:
-    read_summary(Path(folder))
-    return Run(Path(folder))
+    if not Path(folder, "model.json").exists():  # which is all that a stage by itself leaves
+        read_summary(Path(folder))
+    return Run(folder)
 
 
-def blend(*runs: Run | Place, output: Place, **settings: Any) -> Run:
-    """Blend the learners of several runs into a new one."""
-    from swapstack.runs.combine import combine
-
+def blend(*runs: Run | Place, output: Place | None = None, **settings: Any) -> Run:
+    """Blend the learners of several runs into a new one; with none, those trained in `output`."""
+    options = to_options({"metric": _own_metric(runs), "output": output} | settings)
+    if not runs:
+        return _made(combine.reblend(adapt(options)), options)
+    if not output:
+        raise InputError("Name a folder for the new run with output=.")
     sources = [source.folder if isinstance(source, Run) else source for source in runs]
-    combine(sources, Path(output), _options(settings | {"output": output}))
-    return Run(Path(output))
+    combine.combine(sources, Path(output), options)
+    return _made(Path(output), options)
 
 
-def compare(a: Run | Place, b: Run | Place, metric: str = "") -> "Comparison":
+def compare(a: Run | Place, b: Run | Place, metric: Any = None) -> comparing.Comparison:
     """The paired difference between two runs, or learners as `RUN:LEARNER`."""
-    from swapstack.runs.compare import compare
-
-    return compare(_place(a), _place(b), metric)
+    options = to_options({"metric": metric or _own_metric([a, b])})
+    first, second = (str(own.folder if isinstance(own, Run) else own) for own in (a, b))
+    return comparing.compare(first, second, options.keywords.get("metric", ""))
 
 
 def list_runs(folder: Place = "runs") -> pd.DataFrame:
-    from swapstack.runs.listing import list_runs
+    return listing.list_runs(Path(folder))
 
-    return list_runs(Path(folder))
+
+def _made(folder: Path, options: Options) -> Run:
+    metric = options.layer().get("metric", "")
+    return Run(folder, metric if ":" in metric else "")
+
+
+def _own_metric(runs: Any) -> str | None:
+    """The caller's function, if it scored all these runs."""
+    metrics = {own._metric if isinstance(own, Run) else "" for own in runs}
+    return metrics.pop() or None if len(metrics) == 1 else None
 
 
 def _frames(train: Any, test: Any, settings: Layer) -> dict[str, Any]:
     """Take the tables out of the settings."""
+    if train is None:
+        if test is not None:
+            raise InputError("Give the training rows too, or neither.")
+        return {}
     extra = settings.pop("extra", [])
     frames = {
         "train": _rows(train),
@@ -114,41 +163,16 @@ def _frames(train: Any, test: Any, settings: Layer) -> dict[str, Any]:
     return {name: rows for name, rows in frames.items() if rows is not None}
 
 
-def _options(settings: Layer) -> Options:
-    keywords = {
-        key: _plain(as_table(value) if hasattr(value, "get_params") else value)
-        for key, value in settings.items()
-        if value is not None
-    }
-    if isinstance(keywords.get("folds"), str):
-        keywords["folds"] = {"file": keywords["folds"]}
-    places = [key for key in ("competition", "output", "submission") if key in keywords]
-    paths: dict[str, Any] = {key: Path(keywords.pop(key)) for key in places}
-    return Options(**paths, keywords=keywords)
-
-
-def _plain(value: Any) -> Any:
-    """A keyword's value as TOML would hold it."""
-    if isinstance(value, Mapping):
-        return {key: _plain(inner) for key, inner in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(inner) for inner in value]
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    if not isinstance(value, Path | str | int | float):
-        raise InputError(
-            f"Settings are stored as TOML, which cannot hold {value!r}. Leave it out, or put it in "
-            'a file: a learner is {"kind": "FILE.py:CLASS"}, and a metric "FILE.py:FUNCTION".'
-        )
-    return str(value) if isinstance(value, Path) else value
-
-
 def _rows(rows: Any) -> Any:
     return Path(rows) if isinstance(rows, str) else rows
 
 
-def _place(run: Run | Place) -> str:
-    return str(run.folder if isinstance(run, Run) else run)
+def _index_of(rows: Any) -> pd.Index | None:
+    return rows.index if isinstance(rows, pd.DataFrame) else None
+
+
+def _indexed(frame: pd.DataFrame, index: pd.Index | None) -> pd.DataFrame:
+    return frame if index is None else frame.set_axis(index)
 
 
 def _typed(csv: bytes) -> pd.DataFrame:

@@ -1,7 +1,8 @@
 """The `swapstack` command. It parses and calls, and imports nothing heavy before it must."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -23,44 +24,54 @@ app = Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-Competition = Annotated[
-    Path | None,
-    Option(metavar="FILE", help="default: the input's competition.toml, else Porto Seguro's"),
-]
-Input = Annotated[Path | None, Option(metavar="DIR", help="the competition's files [input]")]
-Output = Annotated[Path | None, Option(metavar="DIR", help="the run folder [under runs]")]
-Submission = Annotated[Path | None, Option(metavar="FILE", help="default: submissions/RUN.csv")]
-Preset = Annotated[str | None, Option(metavar="NAME", help="quick, standard or full")]
-Folds = Annotated[Path | None, Option(metavar="FILE", help="your own folds: columns id and fold")]
-Seed = Annotated[int | None, Option(metavar="N", help="of the models; folds have folds.seed")]
-Device = Annotated[str | None, Option(help="auto (every GPU, else the processor), cpu, cuda[:N]")]
-Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="spread the work over Dask")]
-Demo = Annotated[bool, Option("--demo", help="use generated rows in Porto Seguro's layout")]
 Set = Annotated[
     list[str] | None,
     Option(metavar="KEY=VALUE", help="any setting, such as dae.loss=mse; may be repeated"),
 ]
+Output = Annotated[Path | None, Option(metavar="DIR", help="the run folder [under runs]")]
 Metric = Annotated[str, Option(metavar="NAME", help="such as auc, rmse, map@3 or FILE.py:FUNCTION")]
-Name = Annotated[str, Argument(help="a learner's name in the settings")]
+Name = Annotated[str, Argument(help="a learner's or a stage's name in the settings")]
+
+# The fields of Options, as a command takes them
+SHARED: dict[str, Any] = {
+    "competition": Annotated[
+        Path | None,
+        Option(metavar="FILE", help="default: the input's competition.toml, else Porto Seguro's"),
+    ],
+    "input": Annotated[Path | None, Option(metavar="DIR", help="the competition's files [input]")],
+    "output": Output,
+    "submission": Annotated[Path | None, Option(metavar="FILE", help="[submissions/RUN.csv]")],
+    "preset": Annotated[str | None, Option(metavar="NAME", help="quick, standard or full")],
+    "folds": Annotated[Path | None, Option(metavar="FILE", help="your own: columns id and fold")],
+    "seed": Annotated[int | None, Option(metavar="N", help="of the models; folds have folds.seed")],
+    "device": Annotated[str | None, Option(help="auto (every GPU, else the CPU), cpu, cuda[:N]")],
+    "cluster": Annotated[str | None, Option(metavar="ADDRESS", help="spread the work over Dask")],
+    "demo": Annotated[bool | None, Option("--demo", help="generate rows in Porto Seguro's layout")],
+    "set": Set,
+}
 
 
-def options(**values: Any) -> "Options":
-    """The shared options among a command's own."""
-    from swapstack.config.load import Options
+def with_options(*names: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Give a command these shared options. It gets them together, as its first argument."""
 
-    shared = Options.__dataclass_fields__
-    return Options(**{key: v for key, v in values.items() if key in shared and v is not None})
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        def called(**values: Any) -> Any:
+            from swapstack.config.load import Options
 
+            shared = {name: values.pop(name) for name in names}
+            given = {name: value for name, value in shared.items() if value is not None}
+            return command(Options(**given), **values)
 
-def placed(**values: Any) -> "Options":
-    """The options, with a Kaggle notebook's folders as the defaults when run in one."""
-    from swapstack.config.load import load
-    from swapstack.learners.kinds import resolved
+        parameters = list(signature(command).parameters.values())[1:]
+        for name in names:
+            option = Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=SHARED[name])
+            parameters.append(option)
+        called.__name__, called.__doc__ = command.__name__, command.__doc__
+        called.__annotations__ = {own.name: own.annotation for own in parameters}
+        called.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+        return called
 
-    resolved(load(options(**values)))  # a mistyped setting is reported before the libraries load
-    from swapstack.kaggle.inside import adapt
-
-    return adapt(options(**values))
+    return decorate
 
 
 @app.command()
@@ -81,115 +92,70 @@ def init(
 
 
 @app.command()
-def run(
-    competition: Competition = None,
-    input: Input = None,
-    output: Output = None,
-    submission: Submission = None,
-    preset: Preset = None,
-    folds: Folds = None,
-    seed: Seed = None,
-    device: Device = None,
-    cluster: Cluster = None,
-    demo: Demo = False,
-    set: Set = None,
-) -> None:
+@with_options(*SHARED)
+def run(options: "Options") -> None:
     """Train every learner, blend them and write a submission."""
-    chosen = placed(**locals())
-    from swapstack.runs.run import run
+    from swapstack.kaggle.inside import adapt
+    from swapstack.pipeline import run
 
-    run(chosen)
-
-
-@app.command()
-def train(
-    name: Name,
-    competition: Competition = None,
-    input: Input = None,
-    output: Output = None,
-    submission: Submission = None,
-    preset: Preset = None,
-    folds: Folds = None,
-    seed: Seed = None,
-    device: Device = None,
-    cluster: Cluster = None,
-    demo: Demo = False,
-    set: Set = None,
-) -> None:
-    """Train one learner, or the autoencoder."""
-    values = locals().copy()
-    from swapstack.runs.stored import continued
-
-    chosen = placed(**vars(continued(options(**values))))
-    from swapstack.runs.run import train
-
-    train(name, chosen)
+    run(adapt(options))
 
 
 @app.command()
+@with_options(*SHARED)
+def train(options: "Options", name: Name) -> None:
+    """Train one learner, or one stage such as the autoencoder."""
+    from swapstack.kaggle.inside import adapt
+    from swapstack.runs.command import continued
+    from swapstack.train_one import train
+
+    train(name, adapt(continued(options)))
+
+
+@app.command()
+@with_options(*SHARED)
 def blend(
-    sources: Annotated[list[Path] | None, Argument(metavar="[RUN]...")] = None,
-    competition: Competition = None,
-    input: Input = None,
-    output: Output = None,
-    submission: Submission = None,
-    preset: Preset = None,
-    folds: Folds = None,
-    seed: Seed = None,
-    device: Device = None,
-    cluster: Cluster = None,
-    demo: Demo = False,
-    set: Set = None,
+    options: "Options", sources: Annotated[list[Path] | None, Argument(metavar="[RUN]...")] = None
 ) -> None:
     """Blend several runs into --output, or the learners that are trained there."""
-    values = locals().copy()
     from swapstack.kaggle.inside import adapt
     from swapstack.runs.combine import combine, reblend
 
     if not sources:
-        reblend(adapt(options(**values)))
-    elif output:
-        combine(sources, output, options(**values))
+        reblend(adapt(options))
+    elif options.output:
+        combine(sources, options.output, options)
     else:
         raise InputError("Name a folder for the new run with --output.")
 
 
 @app.command()
+@with_options(*(name for name in SHARED if name != "submission"))
 def tune(
+    options: "Options",
     name: Name,
     trials: Annotated[int, Option(min=1, metavar="N", help="in all, with earlier ones")] = 30,
-    competition: Competition = None,
-    input: Input = None,
-    output: Output = None,
-    preset: Preset = None,
-    folds: Folds = None,
-    seed: Seed = None,
-    device: Device = None,
-    demo: Demo = False,
-    set: Set = None,
 ) -> None:
-    """Search one learner's settings, and print the best as TOML."""
-    values = locals().copy()
-    from swapstack.runs.stored import continued
+    """Search one learner's or stage's settings, and print the best as TOML."""
+    from swapstack.kaggle.inside import adapt
+    from swapstack.runs.command import continued
+    from swapstack.tuning import tune
 
-    chosen = placed(**vars(continued(options(**values))))
-    from swapstack.runs.tune import tune
-
-    print(tune(name, trials, chosen))
+    print(tune(name, trials, adapt(continued(options))))
 
 
 @app.command()
+@with_options("device", "set")
 def predict(
+    options: "Options",
     file: Annotated[Path, Argument(help="the rows to score")],
     output: Annotated[Path, Option(metavar="RUN", help="the run folder")],
     submission: Annotated[Path, Option(metavar="OUT", help="the file to write")],
-    device: Device = None,
-    set: Set = None,
 ) -> None:
     """Score new rows with a finished run."""
-    from swapstack.runs.predict import predict_file
+    from swapstack.predict import predict_file
 
-    predict_file(output, file, submission, options(device=device, set=set))
+    predict_file(output, file, submission, options)
 
 
 @app.command()
@@ -232,28 +198,21 @@ def clean(
 
 
 @app.command()
+@with_options("competition", "input")
 def download(
+    options: "Options",
     slug: Annotated[str | None, Argument(help="its name on Kaggle [the setting `slug`]")] = None,
-    competition: Competition = None,
-    input: Input = None,
 ) -> None:
     """Fetch a competition's files."""
     from swapstack.kaggle.download import download
 
-    download(slug, options(competition=competition, input=input))
+    download(slug, options)
 
 
 @app.command()
+@with_options(*(name for name in SHARED if name not in ("submission", "cluster")))
 def push(
-    competition: Competition = None,
-    input: Input = None,
-    output: Output = None,
-    preset: Preset = None,
-    folds: Folds = None,
-    seed: Seed = None,
-    device: Device = None,
-    demo: Demo = False,
-    set: Set = None,
+    options: "Options",
     dataset: Annotated[str, Option(metavar="USER/NAME", help="holds your own data files")] = "",
     resume: Annotated[str, Option(metavar="USER/NOTEBOOK", help="go on from its output")] = "",
     hours: Annotated[float, Option(help="stop in good order by then")] = 11.5,
@@ -262,10 +221,9 @@ def push(
     trials: Annotated[int, Option(min=1, metavar="N", help="of --tune")] = 30,
 ) -> None:
     """Run on Kaggle's GPUs, as a private notebook. The preset is full unless you name another."""
-    chosen = options(**locals())
     from swapstack.kaggle.push import push
 
-    push(chosen, dataset, resume, hours, dry_run, tune, trials)
+    push(options, dataset, resume, hours, dry_run, tune, trials)
 
 
 @app.command()
@@ -281,25 +239,41 @@ def pull(
 
 
 @app.command()
+@with_options("competition", "input", "output", "set")
 def submit(
+    options: "Options",
     what: Annotated[Path | None, Argument(metavar="[RUN_OR_FILE]")] = None,
-    competition: Competition = None,
-    input: Input = None,
-    output: Output = None,
-    set: Set = None,
     message: Annotated[str, Option("--message", "-m", help="follows the run's name")] = "",
     wait: Annotated[int, Option(metavar="SECONDS", help="0 only sends")] = 600,
     again: Annotated[bool, Option("--again", help="send a file that was sent before")] = False,
     notebook: Annotated[bool, Option("--notebook", help="for a code competition")] = False,
 ) -> None:
     """Check a submission, send it and record its score."""
-    chosen = options(**locals())
     from swapstack.kaggle.submit import submit
 
-    submit(what, chosen, message, wait, again, notebook)
+    submit(what, options, message, wait, again, notebook)
 
 
 app.command(cls=Command)(study)
+
+
+def settings(argv: Sequence[str] | None = None) -> dict[str, Any]:
+    """A script's command line, with the options of `swapstack run`, as keywords for Python."""
+    keywords: dict[str, Any] = {}
+
+    def script(options: "Options") -> None:
+        keywords.update(options.layer())
+        keywords.update(competition=options.competition)
+        keywords.update(output=options.output, submission=options.submission)
+
+    parser = Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+    parser.command()(with_options(*SHARED)(script))
+    try:
+        parser(args=argv)
+    except SystemExit:
+        if not keywords:  # it printed the help, or a mistake
+            raise
+    return keywords
 
 
 def main(argv: Sequence[str] | None = None) -> int:

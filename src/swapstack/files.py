@@ -1,9 +1,13 @@
 """Writing that a kill or a full disk cannot leave half done."""
 
+import atexit
 import hashlib
 import os
+import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -44,3 +48,11 @@ def write_keeping(path: Path, content: bytes) -> None:
         write(kept, earlier)
         say(f"The earlier, different {path.name} is kept as {kept}.")
     write(path, content)
+
+
+@cache
+def scratch() -> Path:
+    """A temporary folder that lasts as long as this process."""
+    folder = tempfile.mkdtemp(prefix="swapstack-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder).resolve()

@@ -1,109 +1,222 @@
-"""The user's own Python files: features, learners and metrics, named as `FILE.py:NAME`."""
+"""The user's own code, which the settings name by a reference.
+
+mine.py:Model              a file
+lib/mylib.models:Model     a module of a package in the folder lib
+model-1a2b.pickle:Model    an object from a notebook, saved by objects.py
+sklearn.svm:SVR            an installed library, which a run does not carry
+"""
 
 import ast
 import importlib
 import re
 import sys
+import tempfile
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, Self
 
+from swapstack import files, objects
 from swapstack.errors import InputError, RunError, suggest
 
-_loaded: dict[str, tuple[list[bytes], ModuleType]] = {}  # by module name, with its files' text
+# The modules of each version of the user's code, kept apart from those that the caller imported.
+_versions: dict[tuple[object, ...], dict[str, ModuleType]] = {}
 
 
 def split(reference: str) -> tuple[str, str]:
-    """The file and the name in it. The file is empty if `reference` names no Python file.
+    """The file and the name in it. Both are empty if the reference is not to the user's code.
 
     >>> split("C:/mine.py:Model"), split("features.py"), split("sklearn.svm:SVR")
     (('C:/mine.py', 'Model'), ('features.py', ''), ('', ''))
     """
-    found = re.fullmatch(r"(.+\.py)(?::(\w+))?", reference)
-    return (found[1], found[2] or "") if found else ("", "")
+    found = re.fullmatch(r"(.+\.(?:py|pickle)|.+[/\\][\w.]+)(?::(\w+))?", reference)
+    if not found:
+        return "", ""
+    return found[1], found[2] or ""
+
+
+def located(reference: str) -> str:
+    """`MODULE:NAME` with its folder, if it is the user's own module and no installed library."""
+    module, _, name = reference.partition(":")
+    package = module.partition(".")[0]
+    if split(reference)[0] or not package.isidentifier() or not (spec := find_spec(package)):
+        return reference
+    places = list(spec.submodule_search_locations or [])
+    if not places and spec.has_location:
+        places = [str(spec.origin)]
+    if not places or objects.is_installed(places[0]):
+        return reference
+    return f"{Path(places[0]).resolve().parent / module}:{name}"
 
 
 def load(reference: str) -> Any:
-    """The class or function that `FILE.py:NAME` names, as the file now stands."""
+    """What the reference names, as its files now stand."""
     file, name = split(reference)
-    module = _module(Path(file))
+    if not file:
+        return _from_library(reference)
+    with running(file):
+        module = _import(Path(file))
     if not hasattr(module, name):
         raise InputError(f"{file} defines no {name!r}.{suggest(name, vars(module))}")
     return getattr(module, name)
 
 
-def with_imports(
-    file: Path, root: Path | None = None, follow: Callable[[Path], bool] = lambda path: True
-) -> list[Path]:
-    """The file, then those under `root`, by default its folder, that it imports directly or not."""
-    root, found = root or file.parent, [file]
-    for path in found:  # grows as it is walked
-        for parts in _imports(path, root):
-            for depth in range(1, len(parts) + 1):
-                place = root.joinpath(*parts[:depth])
-                candidates = [place.with_suffix(".py"), place / "__init__.py"]
-                found += [c for c in candidates if c.is_file() and follow(c) and c not in found]
-    return found
-
-
 def bundle(references: Iterable[str]) -> dict[str, bytes]:
-    """The files that these settings name, and their imports, as they would lie in one folder."""
+    """The files that these references need, as they would lie in one folder."""
     contents: dict[str, bytes] = {}
-    for file in (Path(file) for file, _ in map(split, references) if file):
-        for path in with_imports(file):
-            name, content = path.relative_to(file.parent).as_posix(), path.read_bytes()
+    for reference in references:
+        file = split(reference)[0]
+        if not file:
+            continue
+        for name, content in _files(Path(file)).items():
             if contents.setdefault(name, content) != content:
                 raise InputError(f"Two different files of yours are called {name}. Rename one.")
     return contents
 
 
-def parse(path: Path) -> ast.Module:
-    try:
-        return ast.parse(path.read_bytes(), path)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except (SyntaxError, ValueError) as error:
-        raise InputError(f"{path} is not valid Python in UTF-8: {error}") from None
-
-
 @contextmanager
 def running(file: str) -> Iterator[None]:
-    """Let code of `file` import the files beside it, and report its errors with the user's line."""
-    folder = str(Path(file).parent)
-    sys.path.insert(0, folder)
-    writes_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True  # it can go stale
+    """Inside, the file's imports give its own version, and an error shows the user's line."""
+    path = Path(file)
+    contents = _files(path)
+    names = _module_names(path, contents)
+    own = _versions.setdefault((file, *contents.items()), {})
+
+    callers = {name: sys.modules.pop(name) for name in names if name in sys.modules}
+    sys.modules.update(own)
+    sys.path.insert(0, str(path.parent))
+    bytecode_setting = sys.dont_write_bytecode
+    sys.dont_write_bytecode = True  # it goes stale after a quick edit
     try:
         yield
     except (InputError, RunError):
         raise
     except Exception as error:
-        own = {str(path) for path in with_imports(Path(file))}
-        frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename in own]
-        lines = "".join(f"\n  {f.filename}, line {f.lineno}: {f.line}" for f in frames)
-        raise InputError(f"{file} failed with {type(error).__name__}: {error}{lines}") from error
+        raise _with_users_lines(error, path) from error
     finally:
-        sys.path.remove(folder)
-        sys.dont_write_bytecode = writes_bytecode
+        sys.dont_write_bytecode = bytecode_setting
+        sys.path.remove(str(path.parent))
+        own.update({name: sys.modules.pop(name) for name in names if name in sys.modules})
+        sys.modules.update(callers)
 
 
-def _module(file: Path) -> ModuleType:
-    # Pickles name their class's module, so the name is the same wherever the file is copied.
-    name, paths = f"swapstack_user_{file.stem.replace('.', '_')}", with_imports(file)
-    texts = [path.read_bytes() for path in paths]
-    if name not in _loaded or _loaded[name][0] != texts:
-        for path in paths[1:]:  # an earlier version may have been imported
-            parts = path.relative_to(file.parent).with_suffix("").parts
-            sys.modules.pop(".".join(parts).removesuffix(".__init__"), None)
+@dataclass(frozen=True)
+class Code:
+    """A reference with a copy of its files, so that it runs the same after an edit or elsewhere."""
+
+    reference: str
+    files: dict[str, bytes]
+
+    @classmethod
+    def read(cls, reference: str) -> Self:
+        return cls(reference, bundle([reference]))
+
+    @property
+    def name(self) -> str:
+        """Without the folder, and so the same on any machine."""
+        return Path(self.reference).name
+
+    @contextmanager
+    def running(self) -> Iterator[Any]:
+        """Gives what the reference names. Inside, its objects can be pickled and unpickled."""
+        if not self.files:
+            yield load(self.reference)
+            return
+        folder = Path(self.reference).parent
+        if not all(_holds(folder / name, content) for name, content in self.files.items()):
+            folder = _copied(tuple(self.files.items()))
+        reference = str(folder / self.name)
+        found = load(reference)
+        with running(split(reference)[0]):
+            yield found
+
+
+def with_imports(
+    sources: list[Path], root: Path, follow: Callable[[Path], bool] = lambda path: True
+) -> list[Path]:
+    """These files, then those under `root` that they import, directly or not."""
+    found = list(sources)
+    for path in found:  # grows as it is walked
+        for module in _imports(path, root):
+            for imported in _module_files(root, module):
+                if follow(imported) and imported not in found:
+                    found.append(imported)
+    return found
+
+
+def parse(path: Path) -> ast.Module:
+    try:
+        return _parsed(_read(path), str(path))
+    except InputError:
+        raise
+    except (SyntaxError, ValueError) as error:
+        raise InputError(f"{path} is not valid Python in UTF-8: {error}") from None
+
+
+def _from_library(reference: str) -> Any:
+    module, _, name = reference.partition(":")
+    try:
+        return getattr(importlib.import_module(module), name)
+    except (ImportError, AttributeError, ValueError, TypeError) as error:
+        raise InputError(f"Cannot load {reference!r}: {error}.") from None
+
+
+def _import(path: Path) -> ModuleType:
+    if path.suffix not in (".py", ".pickle"):
         importlib.invalidate_caches()
+        return importlib.import_module(path.name)
+    name = _private_name(path)
+    if name not in sys.modules:
         module = sys.modules[name] = ModuleType(name)
-        module.__file__ = str(file)
-        with running(str(file)):
-            exec(compile(texts[0], file, "exec"), vars(module))
-        _loaded[name] = texts, module
-    return _loaded[name][1]
+        module.__file__ = str(path)
+        importlib.invalidate_caches()
+        try:
+            if path.suffix == ".pickle":
+                vars(module).update(objects.load(path))
+            else:
+                exec(compile(_read(path), path, "exec"), vars(module))
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
+
+
+def _private_name(path: Path) -> str:
+    """Under this name a file called xgboost.py hides no library, wherever it is copied."""
+    return "swapstack_user_" + path.stem.replace(".", "_")
+
+
+def _files(path: Path) -> dict[str, bytes]:
+    """The contents of the file and of its imports, by their place in its folder."""
+    root = path.parent
+    if path.suffix == ".pickle":
+        paths = [path]
+    elif path.suffix == ".py":
+        paths = with_imports([path], root)
+    else:
+        paths = with_imports(_module_files(root, path.name.split(".")), root)
+    return {own.relative_to(root).as_posix(): _read(own) for own in paths}
+
+
+def _module_names(path: Path, contents: Iterable[str]) -> set[str]:
+    names = {_private_name(path)}
+    for file in contents:
+        if file != path.name:
+            parts = Path(file).with_suffix("").parts
+            names |= {".".join(parts[:depth]) for depth in range(1, len(parts) + 1)}
+    return names
+
+
+def _module_files(root: Path, parts: list[str]) -> list[Path]:
+    """The files under `root` that run when this dotted name is imported."""
+    places = [root.joinpath(*parts[:depth]) for depth in range(1, len(parts) + 1)]
+    paths = [path for place in places for path in (place / "__init__.py", Path(f"{place}.py"))]
+    return [path for path in paths if path.is_file()]
 
 
 def _imports(path: Path, root: Path) -> Iterator[list[str]]:
@@ -115,3 +228,36 @@ def _imports(path: Path, root: Path) -> Iterator[list[str]]:
             package = list(path.relative_to(root).parts[: -node.level]) if node.level else []
             package += node.module.split(".") if node.module else []
             yield from ([*package, alias.name] for alias in node.names)
+
+
+def _with_users_lines(error: Exception, path: Path) -> InputError:
+    who = path.stem.rpartition("-")[0] if path.suffix == ".pickle" else path
+    message = f"{who} failed with {type(error).__name__}: {error}"
+    for frame in traceback.extract_tb(error.__traceback__):
+        if not objects.is_installed(frame.filename) and not frame.filename.startswith("<frozen"):
+            message += f"\n  {frame.filename}, line {frame.lineno}: {frame.line}"
+    return InputError(message)
+
+
+@cache
+def _parsed(source: bytes, name: str) -> ast.Module:
+    return ast.parse(source, name)
+
+
+@cache
+def _copied(contents: tuple[tuple[str, bytes], ...]) -> Path:
+    folder = Path(tempfile.mkdtemp(dir=files.scratch()))
+    for name, content in contents:
+        files.write(folder / name, content)
+    return folder
+
+
+def _holds(path: Path, content: bytes) -> bool:
+    return path.is_file() and path.read_bytes() == content
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None

@@ -117,7 +117,7 @@ def test_each_built_in_kind_is_an_estimator(name, task, least):
 
 def test_an_alias_of_lightgbm_beats_our_default():
     model = swapstack.LightGBMClassifier(params={"min_child_samples": 150, "n_estimators": 3})
-    trees = model.fit(*split()).model_.trees[0].boosters[0].trees_to_dataframe()
+    trees = next(iter(model.fit(*split()).forests_)).boosters[0].trees_to_dataframe()
     assert trees["count"].min() > 100
     assert trees["tree_index"].max() == 2
 

@@ -4,8 +4,7 @@ import pytest
 import torch
 
 from swapstack.nn.autoencoder import Autoencoder, Encoder
-from swapstack.nn.inputs import OneHot
-from swapstack.nn.layout import Layout
+from swapstack.nn.inputs import Layout, OneHot
 
 LAYOUT = Layout(
     ["size", "flag", "colour"],
@@ -66,6 +65,6 @@ def test_each_loss_when_every_output_is_one(loss, expected):
 def test_a_deep_stack_gives_every_activation_and_a_bottleneck_its_linear_middle():
     torch.manual_seed(0)
     encoders = [Encoder(LAYOUT, [16, 8, 16], shape) for shape in ("deep_stack", "bottleneck")]
-    deep, narrow = (encoder.features(encoder(encoder.one_hot(CELLS))) for encoder in encoders)
+    deep, narrow = (encoder.features(CELLS) for encoder in encoders)
     assert (deep.shape, narrow.shape) == ((3, 40), (3, 8))
     assert deep.min() == 0 > narrow.min()

@@ -30,7 +30,7 @@ def test_an_epoch_shows_each_row_once_in_even_batches(rows, sizes):
     assert sorted(row for batch in seen for row in batch) == list(range(rows))
 
 
-def test_a_resumed_run_ends_where_an_unbroken_one_does():
+def test_a_resumed_run_ends_where_an_unbroken_one_does(monkeypatch):
     class Kept:
         def __init__(self, start=None):
             self.start, self.states = start, []
@@ -42,9 +42,11 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does():
             self.states.append(deepcopy(state()))
 
     whole, resumed, first = trainer(), trainer(), Kept()
-    history = whole.fit("test", first)
+    monkeypatch.setattr(train, "next_checkpoint", lambda: first)
+    history = whole.fit("test")
     second = Kept(first.states[2])
-    assert resumed.fit("test", second) == history
+    monkeypatch.setattr(train, "next_checkpoint", lambda: second)
+    assert resumed.fit("test") == history
     assert len(second.states) == 3
     assert torch.equal(whole.model[1].weight, resumed.model[1].weight)
     assert history[-1] < history[0] / 2

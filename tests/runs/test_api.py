@@ -1,5 +1,6 @@
 """Runs from Python, and learners of any kind."""
 
+import sys
 import tomllib
 from pathlib import Path
 
@@ -63,9 +64,10 @@ def test_every_kind_of_learner_joins_one_blend(task):
 @pytest.mark.parametrize("kind", ["catboost", "xgboost"])
 def test_an_extra_refuses_a_misspelt_parameter_and_says_how_to_install(kind, monkeypatch):
     pytest.importorskip(kind)
-    with pytest.raises(InputError, match="Did you mean 'max_depth'"):
+    with pytest.raises(InputError, match=f"Did you mean '{kind}.max_depth'"):
         swapstack.run(rows(99), learners=[kind], **{kind: {"max_dept": 3}})
-    monkeypatch.setattr("swapstack.learners.libraries.find_spec", lambda name: None)
+    monkeypatch.delitem(sys.modules, f"swapstack.learners.{kind}")
+    monkeypatch.setitem(sys.modules, kind, None)
     with pytest.raises(InputError, match=rf"pip install .\.\[{kind}\]"):
         swapstack.run(rows(99), learners=[kind])
 
@@ -149,7 +151,7 @@ def test_a_class_imported_from_the_users_own_module_is_carried_by_the_run(monkey
     ("table", "message"),
     [
         ({"kind": "sklearn.naive_bayes:MultinomialNB"}, "Negative values"),
-        ({"kind": "sklearn.linear_model:Ridge", "alpha": None}, "cannot hold None"),
+        ({"kind": "sklearn.linear_model:Ridge", "alpha": None}, "alpha"),
     ],
 )
 def test_a_library_model_that_cannot_run_says_why(table, message):

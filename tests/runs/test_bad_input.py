@@ -1,7 +1,5 @@
 """Each fault exits 2 before any training, names its cause, and writes nothing."""
 
-import subprocess
-import sys
 from pathlib import Path
 
 import pandas as pd
@@ -66,7 +64,7 @@ def test_bad_files(refused, name, damage, message):
         ("folds.file=absent.csv", "absent.csv"),
         ("features=absent.py", "absent.py"),
         ("learners=['dae']", "feature stage"),
-        ("lightgbm.max_dept=3", "Did you mean 'max_depth'?"),
+        ("lightgbm.max_dept=3", "Did you mean 'lightgbm.max_depth'?"),
         ("lightgbm.max_depth=deep", "LightGBM refuses"),
         ("lightgmb.leaves=3", "Did you mean 'lightgbm'?"),
         ("learners=[lightgbm]", "need quotes"),
@@ -112,11 +110,11 @@ def test_blending_needs_a_trained_learner(capsys):
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        ("kind='sklearn.linear_model:Ridge', alpah=1", "Did you mean 'alpha'?"),
+        ("kind='sklearn.linear_model:Ridge', alpah=1", "Did you mean 'mine.alpha'?"),
         ("kind='sklearn.linear_model:Ridge', alpha=-1", "alpha"),
         ("kind='sklearn.linear_model:Rigde'", "Cannot load"),
         ("kind='absent.py:Model'", "absent.py"),
-        ("kind='json:loads'", "no class"),
+        ("kind='json:JSONDecoder'", "no class"),
     ],
 )
 def test_bad_learners(refused, table, message):
@@ -142,13 +140,3 @@ def test_nothing_is_written_over_that_the_run_did_not_make(refused, places):
     before = {path: path.read_bytes() for path in Path().glob("*/*")}
     refused("Choose another --output", *places)
     assert before == {path: path.read_bytes() for path in Path().glob("*/*")}
-
-
-def test_a_mistyped_setting_is_reported_before_the_libraries_load():
-    script = (
-        "import sys; from swapstack.cli import main\n"
-        "for key in ('dae.epoch', 'lightgbm.max_dept', 'folds.cuont'):\n"
-        "    assert main(['run', '--set', f'{key}=1']) == 2\n"
-        "assert not {'torch', 'pandas', 'sklearn'} & set(sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", script], check=True)

@@ -13,6 +13,7 @@ from filelock import FileLock
 from tables import TINY, TREES, competition, run, scores, write
 
 from swapstack.cli import main
+from swapstack.kinds import built_in
 from swapstack.runs import code
 
 
@@ -57,39 +58,40 @@ def allow_ctrl_c():
 
 def test_only_what_a_change_touches_is_trained_again():
     train, test = competition()
-    supervised = {"lightgbm", "embedding", "neighbours", "dae_net", "dae_lightgbm"}
-    assert retrained() == {*supervised, "dae"}
+    learners = {"lightgbm", "embedding", "neighbours", "dae_net", "dae_lightgbm"}
+    supervised = {*learners, "target_means", "dae_summary"}
+    assert retrained() == {*supervised, "dae", "counts"}
     assert retrained("--set", "blend.method=mean") == set()
     assert retrained("--set", "lightgbm.leaves=3") == {"lightgbm", "dae_lightgbm"}
-    assert retrained("--set", "dae.loss=mse") == {"dae", "dae_net", "dae_lightgbm"}
+    assert retrained("--set", "dae.loss=mse") == {"dae", "dae_summary", "dae_net", "dae_lightgbm"}
     assert retrained("--set", "folds.seed=1") == supervised
     before = stored()
     assert retrained("--set", "seeds=2") == supervised
-    assert len(stored() - before) == 5 * 3  # the second seed's folds alone
+    assert len(stored() - before) == len(supervised) * 3  # the second seed's folds alone
     write(train.assign(y=train["y"].to_numpy()[::-1]))
     assert retrained() == supervised
     test.loc[0, "rooms"] += 1
     write(train, test)
-    assert retrained() == {*supervised, "dae"}
+    assert retrained() == {*supervised, "dae", "counts"}
 
 
 @pytest.mark.parametrize(
     ("file", "line", "changed"),
     [
         ("table/demo.py", "X = 1", set()),
-        ("report/plots.py", "X = 1", set()),
+        ("report/report.py", "X = 1", set()),
         ("nn/train.py", "# a comment", set()),
         ("learners/lightgbm.py", "X = 1", {"lightgbm", "dae_lightgbm"}),
-        ("learners/foreign.py", "X = 1", set()),
+        ("learners/any_estimator.py", "X = 1", set()),
         ("nn/embedding.py", "X = 1", {"embedding"}),
         ("nn/supervised.py", "X = 1", {"embedding", "dae_net"}),
         ("nn/head.py", "X = 1", {"dae_net"}),
-        ("nn/train.py", "X = 1", {"embedding", "autoencoder", "dae_net", "dae_lightgbm"}),
+        ("nn/train.py", "X = 1", {"embedding", "dae", "dae_net", "dae_lightgbm"}),
     ],
 )
 def test_an_edit_changes_the_fingerprints_that_it_could_affect(file, line, changed, monkeypatch):
-    names = ["lightgbm", "embedding", "autoencoder", "dae_net", "dae_lightgbm"]
-    modules = {name: f"learners/{name}.py" for name in names}
+    names = ["lightgbm", "embedding", "dae", "dae_net", "dae_lightgbm"]
+    modules = {name: built_in(name).__module__ for name in names}
     before = {name: code.fingerprint(module) for name, module in modules.items()}
     copy = Path(shutil.copytree(code.PACKAGE, Path.cwd() / "swapstack"))
     with (copy / file).open("a") as source:
@@ -106,7 +108,7 @@ def test_damaged_files_are_trained_again(capsys):
     next(Path("run/models").glob("lightgbm-*")).write_bytes(b"junk")
     next(Path("run/predictions").glob("embedding-*")).write_bytes(b"junk")
     (autoencoder,) = Path("run/models").glob("dae-*")
-    autoencoder.rename(autoencoder.with_suffix(".checkpoint"))
+    autoencoder.rename(autoencoder.with_name(f"{autoencoder.stem}-0.checkpoint"))
     assert retrained() == {"lightgbm", "embedding", "dae"}
     assert "the checkpoint is damaged" in capsys.readouterr().err
     assert Path("run/submission.csv").read_bytes() == whole
@@ -118,7 +120,7 @@ def test_a_rerun_with_other_settings_keeps_the_earlier_run_whole():
     first = Path("run/submission.csv").read_bytes()
     assert not Path("run/earlier").exists()
     assert run(*TREES, "--seed", "7") == main(["clean", "run"]) == 0
-    assert len(stored()) == 3
+    assert len(stored()) == 3 + 3 + 1  # with the target means and the counts
     assert scores("run/earlier/1") != scores()
     for folder in ("run/earlier/1", "run"):
         assert main(["predict", "input/test.csv", "--output", folder, "--submission", "p.csv"]) == 0
@@ -181,7 +183,7 @@ def test_a_full_disk_keeps_what_was_finished(monkeypatch, capsys):
     assert "dae" not in retrained()
 
 
-def test_a_card_that_runs_out_of_memory_keeps_what_was_finished(monkeypatch, capsys):
+def test_a_gpu_that_runs_out_of_memory_keeps_what_was_finished(monkeypatch, capsys):
     competition()
 
     def allocate(*args, **kwargs):
@@ -191,7 +193,7 @@ def test_a_card_that_runs_out_of_memory_keeps_what_was_finished(monkeypatch, cap
         patch.setattr(torch.optim, "Adam", allocate)
         assert run("--set", "learners=['lightgbm', 'embedding']") == 1
     assert "embedding ran out of memory" in capsys.readouterr().err
-    assert len(stored()) == 1
+    assert sum(name.startswith("lightgbm") for name, _ in stored()) == 3  # it went on
 
 
 def test_a_loss_that_turns_nan_stops_with_the_cure(capsys):

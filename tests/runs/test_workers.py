@@ -12,11 +12,10 @@ import torch
 from tables import TREES, competition, run, table
 
 from swapstack import machine
-from swapstack.learners.kinds import KINDS
-from swapstack.learners.learner import Learner
+from swapstack.kinds import Step, built_in
 from swapstack.runs import cluster
 from swapstack.runs.jobs import Job
-from swapstack.runs.run import time_left
+from swapstack.runs.scheduler import time_left
 from swapstack.runs.workers import Local, Worker
 
 
@@ -44,19 +43,21 @@ def test_a_process_that_is_killed_ends_the_run_with_the_cause(capsys):
     assert "its worker died" in capsys.readouterr().err
 
 
-def test_cards_take_the_networks_while_the_processor_takes_the_trees():
-    card, cpu = Worker("cuda:0", "cuda:0", 1), Worker("cpu", "cpu", 2)
-    net, trees = (
-        Job(name, Learner(name, KINDS[name], {}), 0) for name in ("embedding", "lightgbm")
-    )
-    both = Local(None, [card, cpu], [], 30)
-    assert [[both.suits(w, job) for w in (card, cpu)] for job in (net, trees)] == [[1, 0], [0, 1]]
-    assert Local(None, [cpu], [], 30).suits(cpu, net)
+def job(kind, fold=0):
+    return Job(f"{kind}{fold}", Step(kind, built_in(kind)()), 0, fold)
+
+
+def test_gpus_take_the_networks_while_the_cpu_takes_the_trees():
+    gpu, cpu = Worker("cuda:0", "cuda:0", 1), Worker("cpu", "cpu", 2)
+    net, trees = job("embedding"), job("lightgbm")
+    both = Local(None, [gpu, cpu], [])
+    assert [[both.suits(w, job) for w in (gpu, cpu)] for job in (net, trees)] == [[1, 0], [0, 1]]
+    assert Local(None, [cpu], []).suits(cpu, net)
 
 
 def test_the_time_left_follows_each_learners_own_pace():
-    jobs = [Job(f"{n}{k}", Learner(n, n, {}), 0, k) for n in "ab" for k in range(3)]
-    assert time_left(jobs, {"a0": 1, "b0": 9}, elapsed=5) == 10  # two workers
+    jobs = [job(kind, fold) for kind in ("lightgbm", "embedding") for fold in range(3)]
+    assert time_left(jobs, {"lightgbm0": 1, "embedding0": 9}, elapsed=5) == 10  # two workers
 
 
 def test_memory_follows_a_containers_limit(monkeypatch):

@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 
 from swapstack.guess.frames import fit_schema, to_table
 from swapstack.stages import target_means
-from swapstack.stages.counts import TreeFeatures
-from swapstack.stages.labels import Labels
+from swapstack.stages.counts import Counts
 from swapstack.stages.target_means import TargetMeans
 from swapstack.table.read import Sheet
 from swapstack.table.schema import Schema
+from swapstack.task.labels import Labels
 
 CELL = st.sampled_from([-1.0, -0.0, 0.0, 1.0, 2.0, 0.5, np.nan])
 ROWS = st.lists(st.tuples(CELL, CELL, CELL, CELL), min_size=6, max_size=60)
@@ -34,7 +34,10 @@ def as_table(cells):
 def test_a_combination_counts_the_rows_that_agree(cells):
     frame, table = as_table(cells)
     sizes = frame.groupby(["a1", "a2", "a3"], dropna=False)["b"].transform("size")
-    assert TreeFeatures(table, ["a*"])(table)[:, -1].tolist() == sizes.tolist()
+    assert (
+        Counts(together=["a*"]).fit(table).transform(table).numbers[:, -1].tolist()
+        == sizes.tolist()
+    )
 
 
 @given(ROWS)
@@ -42,17 +45,19 @@ def test_a_training_rows_mean_is_what_the_other_inner_folds_would_give_a_new_row
     frame, table = as_table(cells)
     y, inner = np.arange(len(frame)) ** 2.0, np.arange(len(frame)) % 3
     keys, own = ["b", ["a1", "a3"]], inner == 0
-    crossed = TargetMeans(keys).fit_transform(table, Labels(y, "l2", 1, inner, scaled=False))
-    others = TargetMeans(keys)
-    others.fit_transform(table[~own], Labels(y[~own], "l2", 1, inner[~own], scaled=False))
-    assert crossed[own] == pytest.approx(others.transform(table[own]), abs=1e-3)
+    crossed = TargetMeans(target_encode=keys).fit_transform(table, Labels(y, "l2", 1, inner))
+    others = TargetMeans(target_encode=keys)
+    others.fit_transform(table[~own], Labels(y[~own], "l2", 1, inner[~own]))
+    as_new = others.transform(table[own]).numbers * y[~own].std()
+    assert crossed.numbers[own] * y.std() == pytest.approx(as_new, abs=1e-3)
 
 
 def test_a_mean_is_drawn_toward_the_overall_one():
     _, table = as_table([(0, 0, 0, 1), (0, 0, 0, 1), (0, 0, 0, 2)])
-    labels = Labels(np.array([100.0, 4, 2]), "l2", 1, np.array([0, 1, 1]), scaled=False)
+    labels = Labels(np.array([100.0, 4, 2]), "l2", 1, np.array([0, 1, 1]))
     # Without inner fold 0, b = 1 has one row, which lies 1 above the mean. The prior has 2.
-    assert TargetMeans(["b"]).fit_transform(table, labels)[0, 0] == np.float32(1 / 3)
+    means = TargetMeans(target_encode=["b"]).fit_transform(table, labels)
+    assert means.numbers[0, 0] * labels.y.std() == pytest.approx(1 / 3, rel=1e-4)
 
 
 def test_the_search_puts_first_the_pair_that_matters_and_else_finds_none():
@@ -60,7 +65,7 @@ def test_the_search_puts_first_the_pair_that_matters_and_else_finds_none():
     frame = pd.DataFrame(random.integers(40, size=(6000, 4)), columns=list("abcd"))
     table, inner = to_table(fit_schema(frame, "abcd"), frame), np.arange(6000) % 10
     effects = random.normal(size=(40, 40))
-    for y, pairs in ((effects[frame.a, frame.c], [(0, 2)]), (effects[frame.a, 0], [])):
+    for y, pairs in ((effects[frame.a, frame.c], [("a", "c")]), (effects[frame.a, 0], [])):
         means = TargetMeans()
         means.fit_transform(table, Labels(y + random.normal(size=6000), "l2", 1, inner))
-        assert [key for key in means.keys if len(key) == 2][:1] == pairs
+        assert [key for key in means.counted_ if len(key) == 2][:1] == pairs

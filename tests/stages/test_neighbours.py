@@ -3,10 +3,10 @@ import pytest
 import torch
 from sklearn.neighbors import KNeighborsRegressor, NearestNeighbors
 
-from swapstack.nn.search import EXACT_POINTS, nearest
-from swapstack.stages.labels import Labels
-from swapstack.stages.neighbours import Neighbours
-from swapstack.stages.ridge import Ridge
+from swapstack.nn.nearest import EXACT_POINTS, nearest
+from swapstack.stages.dae_summary import Ridge
+from swapstack.stages.neighbour_model import NeighbourModel
+from swapstack.task.labels import Labels
 
 
 @pytest.mark.parametrize(("count", "recall"), [(500, 1), (2 * EXACT_POINTS, 0.98)])
@@ -29,13 +29,17 @@ def test_kriging_in_a_learnt_space_beats_a_mean_of_neighbours():
     torch.manual_seed(0)
     points = torch.randn(1200, 6) / 6**0.5
     y = np.sin(5 * points[:, 0].numpy())  # the other five axes are noise
-    labels = Labels(y[:1000], "l2", 1, np.arange(1000) % 10, scaled=False)
-    kriged = Neighbours(16, "scale", 60).fit(points[:1000], labels, 0).predict(points[1000:])[:, 0]
+    labels = Labels(y[:1000], "l2", 1, np.arange(1000) % 10)
+    kriged = (
+        NeighbourModel(16, "scale", 60).fit(points[:1000], labels, 0).predict(points[1000:])[:, 0]
+    )
     plain = KNeighborsRegressor().fit(points[:1000], y[:1000]).predict(points[1000:])
     assert np.std(kriged - y[1000:]) < np.std(plain - y[1000:]) / 4
 
 
-@pytest.mark.parametrize("summary", [Ridge, lambda: Neighbours(8, "none", 0)])
+@pytest.mark.parametrize(
+    "summary", [Ridge, lambda *given: NeighbourModel(8, "none", 0).fit(*given, 0)]
+)
 def test_a_training_rows_features_ignore_its_own_inner_fold(summary):
     torch.manual_seed(0)
     points, inner = torch.randn(200, 3), np.arange(200) % 10
@@ -43,7 +47,7 @@ def test_a_training_rows_features_ignore_its_own_inner_fold(summary):
     changed = y.copy()
     changed[inner == 0] = y[inner == 0][::-1]
     before, after = (
-        summary().fit(points, Labels(own, "binary", 1, inner), 0).features(points, inner)
+        summary(points, Labels(own, "binary", 1, inner)).features(points, inner)
         for own in (y, changed)
     )
     assert before[inner == 0] == pytest.approx(after[inner == 0], abs=1e-6)

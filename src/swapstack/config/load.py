@@ -51,7 +51,7 @@ class Options:
         if self.folds:
             layer["folds"] = {"file": str(self.folds)}
         layer = reduce(merge, [layer, assignments(self.set), self.keywords])
-        return anchored(upgraded(layer), Path.cwd())
+        return anchored(layer, Path.cwd())
 
 
 def load(options: Options, competition: Layer | None = None) -> Config:
@@ -60,8 +60,7 @@ def load(options: Options, competition: Layer | None = None) -> Config:
     if options.demo and options.input:
         raise InputError("--demo makes its own files. Give either --demo or --input.")
     if competition is None:
-        path = competition_file(options)
-        competition = anchored(upgraded(read_toml(path)), path.parent)
+        competition = read_settings(competition_file(options))
     default = "quick" if given.get("demo") else "standard"
     name = given.get("preset") or competition.get("preset") or default
     base = {"preset": name, "input": str(Path("input").resolve())}
@@ -114,6 +113,11 @@ def read_toml(path: Path) -> Layer:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except ValueError as error:
         raise InputError(f"{path} is not valid TOML in UTF-8: {error}.") from None
+
+
+def read_settings(path: Path) -> Layer:
+    """A competition file or a run's config.toml, of any format, with its paths made absolute."""
+    return anchored(upgraded(read_toml(path)), path.parent)
 
 
 def to_toml(config: Config) -> str:

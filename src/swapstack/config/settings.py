@@ -1,4 +1,4 @@
-"""The settings of a competition and a run. Each learner's own are in learners/settings.py.
+"""The settings of a competition and a run. Each learner's own are in its file.
 
 TOML has no null, so an empty string means "none". docs/settings.md explains each one.
 """
@@ -103,6 +103,7 @@ class Config(Section):
 
     # The models
     learners: list[str] = []  # the preset names them
+    stages: list[str] = []  # whose columns every learner gets
     seeds: PositiveInt = 1
     refit: bool = True
     scaling: Literal["gaussrank", "standard"] = "gaussrank"

@@ -37,7 +37,7 @@ def init(
     target = targets[0] if targets and len(targets) == 1 else targets
     options = {"target": target, "metric": metric, "positive": positive}
     layer = assignments(settings or []) | {key: value for key, value in options.items() if value}
-    layer = anchored(upgraded(layer), Path.cwd())
+    layer = anchored(layer, Path.cwd())
     layer = merge(_edits(path, layer), layer)
 
     found = Findings(_flat(layer))

@@ -11,10 +11,10 @@ from swapstack.errors import InputError
 from swapstack.kaggle.job import Job
 from swapstack.kaggle.notebook import Notebook
 from swapstack.kaggle.portable import refuse_objects, refuse_reading
-from swapstack.learners.kinds import resolved
-from swapstack.learners.search import search_space
+from swapstack.kinds import resolved
 from swapstack.runs.record import PUSH_OPTIONS, RUNS, SETTINGS, pushed
 from swapstack.task.metrics import check_metric
+from swapstack.tuning import search_space
 
 MAX_HOURS = 11.75  # of Kaggle's 12. Starting, stopping cleanly and packing take the rest
 

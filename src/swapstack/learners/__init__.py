@@ -1,1 +1,1 @@
-"""The learners: scikit-learn estimators, one to a file. `kinds.py` lists the built-in ones."""
+"""The learners: scikit-learn estimators, one to a file. kinds.py lists the built-in ones."""

@@ -1,72 +1,73 @@
 """The automatic embedding network."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from swapstack.learners.base import Classifier, Regressor, Supervised
-from swapstack.learners.networks import Inputs, held_schedule, input_width, train
-from swapstack.learners.settings import EmbeddingSettings
+from swapstack.learners.networks import Inputs, Network, train
+from swapstack.learners.standalone import Classifier, Regressor
 from swapstack.nn.device import seeded
 from swapstack.nn.embedding import EmbeddingNetwork
-from swapstack.stages.cells import Cells
-from swapstack.stages.labels import Labels
+from swapstack.stages.base import Layers, between
+from swapstack.stages.cells import Cells, Scaling
 from swapstack.table.table import Table
+from swapstack.task.labels import Labels
 
 BAG_CELLS = 7_500_000  # a table gets as many bags, up to 5, as keep its cells within this
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class Embedding(EmbeddingSettings, Supervised):
-    scaling: str = "gaussrank"
+class Embedding(Network):
+    fc_layers: Layers = (32,)
+    merge_layers: Layers = (64,)
+    scaling: Scaling = "gaussrank"
 
-    def _fit(self, table: Table, means: np.ndarray, labels: Labels, checkpoint: Any) -> None:
-        self.inputs_, seed = Inputs(Cells(table, self.scaling), means), self._seed()
-        inputs, bags = self.inputs_(table, means, self.device), self._bags(len(table), table)
-        with seeded(seed, inputs.device):
+    search: ClassVar = Network.search | {
+        "l2": between(0.1, 100.0),
+        "merge_layers": [[32], [64], [256, 64]],
+    }
+
+    def fit(self, table: Table, labels: Labels) -> Self:
+        self.inputs_ = Inputs(Cells(table.drop(table.added), self.scaling), table)
+        self.levels_ = table.schema.levels
+        inputs, layout = self.inputs_(table, self.device), self.inputs_.layout
+        bags = self.bags or min(max(BAG_CELLS // (len(table) * max(1, len(layout.names))), 1), 5)
+        with seeded(self.seed, inputs.device):
             network = EmbeddingNetwork(
-                self.inputs_.cells.layout,
-                means.shape[1],
+                layout,
+                self.inputs_.added,
                 labels.outputs,
                 bags,
                 self.fc_layers,
                 self.merge_layers,
                 self.dropout,
             )
-        schedule, regularisation = held_schedule(self, len(table), seed)
-        self.model_ = train(
-            network, inputs, labels, range(bags), schedule, regularisation, checkpoint
-        )
-        self.report_ = {"curve": self.model_.curve}
+        schedule, regularisation = self.steady_schedule(len(table))
+        self.model_ = train(network, inputs, labels, range(bags), schedule, regularisation)
+        return self
 
-    def _predict(self, table: Table, means: np.ndarray) -> np.ndarray:
-        return self.model_(self.inputs_(table, means, self.device))
-
-    def _bags(self, rows: int, table: Table) -> int:
-        return self.bags or min(max(BAG_CELLS // (rows * len(table.schema.names)), 1), 5)
-
-    def memory(self, table: Table, labelled: int, outputs: int) -> float:
-        width, bags = input_width(table), self._bags(labelled, table)
-        layers = [*self.fc_layers, *self.merge_layers]
-        per_input = 16 + outputs + max(layers, default=0) / 4
-        weights = bags * (width * per_input + sum(size**2 for size in layers))
-        batches = 2048 * (3 * width + bags * sum(layers))
-        return super().memory(table, labelled, outputs) + 4 * (7 * weights + batches)
+    def predict(self, table: Table) -> np.ndarray:
+        return self.model_(self.inputs_(table, self.device))
 
     def embedding(self, column: str, bag: int = 0) -> pd.DataFrame:
         """A column's learnt vectors, by level; for an ordinal column, from its lowest value."""
-        check_is_fitted(self, "schema_")
+        check_is_fitted(self, "model_")
         vectors = self.model_.network.embeddings[column][bag].numpy(force=True)
         names: list[Any] = list(range(len(vectors) - 1))
-        if column in self.schema_.levels:
-            names = [*self.schema_.levels[column][: len(vectors) - 2], "(rare)"]
+        if column in self.levels_:
+            names = [*self.levels_[column][: len(vectors) - 2], "(rare)"]
         return pd.DataFrame(vectors, index=["(missing)", *names])
 
+    @property
+    def layers(self) -> Layers:
+        return [*self.fc_layers, *self.merge_layers]
 
-class EmbeddingClassifier(Embedding, Classifier):
+    def report(self) -> dict[str, np.ndarray]:
+        return {"curve": self.model_.curve}
+
+
+class EmbeddingClassifier(Classifier, Embedding):
     """An embedding for each column, numbers through `fc_layers`, and both through `merge_layers`.
 
     It is the mean of `bags` networks. Each leaves a tenth of the rows out, and those rows choose
@@ -81,5 +82,5 @@ class EmbeddingClassifier(Embedding, Classifier):
     """
 
 
-class EmbeddingRegressor(Embedding, Regressor):
+class EmbeddingRegressor(Regressor, Embedding):
     """`EmbeddingClassifier`'s network, trained on squared error. The target needs no scaling."""

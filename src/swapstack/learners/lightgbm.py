@@ -1,20 +1,21 @@
-"""LightGBM on raw columns, counts and target means."""
+"""LightGBM on the raw columns, their counts and their target means."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from collections.abc import Collection, Sequence
+from functools import cache, partial
+from typing import Annotated, ClassVar, Self
 
 import lightgbm as lgb
 import numpy as np
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from swapstack import progress
-from swapstack.config.load import matches
-from swapstack.learners.base import Classifier, Regressor, Supervised
-from swapstack.learners.libraries import lightgbm_names
-from swapstack.learners.settings import LightGBMSettings
-from swapstack.learners.trees import Mix, Parameters, Trees
-from swapstack.stages.counts import TreeFeatures
-from swapstack.stages.labels import Labels
+from swapstack.learners.base import Learner, tree_inputs
+from swapstack.learners.forest import Forest, Parameters
+from swapstack.learners.standalone import Classifier, Regressor
+from swapstack.stages.base import Share, Stage, between
+from swapstack.stages.counts import Counts
 from swapstack.table.table import Table
+from swapstack.task.labels import Labels, TargetScale
+from swapstack.task.mixing import is_weak, mix_weight
 
 SMALL_TREES = {
     "num_leaves": 8,
@@ -23,48 +24,88 @@ SMALL_TREES = {
     "feature_fraction": 1,
 }
 EARLY = 12  # rounds times the learning rate: trees that stop sooner have found little to learn
-FEW_ROWS = 4000  # below this, one stopping fold is too noisy
+FEW_ROWS = 4000  # below this, one inner fold is too noisy for early stopping
 MANY_ROWS = 200_000  # above this, more bags gain little
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class LightGBM(LightGBMSettings, Supervised):
-    params: Parameters | None = None
+class LightGBM(Learner):
+    # 0 leaves a setting to the size of the table.
+    bags: NonNegativeInt = 0
+    rounds: PositiveInt = 5000
+    learning_rate: PositiveFloat = 0.05
+    leaves: Annotated[int, Field(ge=0, le=4096)] = 0
+    leaf_rows: NonNegativeInt = 0
+    feature_fraction: Annotated[float, Field(ge=0, le=1)] = 0.0
+    bagging_fraction: Share = 0.8
+    bins: Annotated[int, Field(ge=2, le=4095)] = 255
+    l1: NonNegativeFloat = 0.0
+    l2: NonNegativeFloat = 2.0
+    count_together: Sequence[str] = ()
+    params: Parameters | None = None  # LightGBM's own
 
-    def survey(self, table: Table) -> None:
-        self.features_ = TreeFeatures(table, self.count_together)
+    search: ClassVar = {
+        "leaves": between(4, 256),
+        "leaf_rows": between(2, 300),
+        "feature_fraction": between(0.1, 1.0, log=False),
+        "bagging_fraction": between(0.4, 1.0, log=False),
+        "l2": between(0.01, 100.0),
+        "extra_trees": [False, True],
+    }
 
-    def fit_table(self, table: Table, labels: Labels, checkpoint: Any = None) -> Self:
+    def stages(self) -> dict[str, Stage]:
+        return {"counts": Counts(together=self.count_together)} | super().stages()
+
+    def fit(self, table: Table, labels: Labels) -> Self:
+        """Large trees first. If they find little, small random ones are mixed in."""
+        X, self.names_ = tree_inputs(table)
+        own = self._own_parameters()
         # An objective of the user's, such as tweedie, needs the target as it is.
-        labels = replace(labels, scaled="objective" not in self._own_parameters())
-        return super().fit_table(table, labels, checkpoint)
+        scale = TargetScale() if "objective" in own else labels.scale
+        grow = partial(Forest, X, len(table.schema.levels), labels, scale)
+        parameters = self._parameters(labels, X.shape[1])
 
-    def _fit(self, table: Table, means: np.ndarray, labels: Labels, checkpoint: Any) -> None:
-        self.model_ = self._fit_trees(self.features_(table, means), labels)
-        self.report_ = self.model_.report([*self.features_.names, *self.target_means_.names])
-
-    def _predict(self, table: Table, means: np.ndarray) -> np.ndarray:
-        return self.model_(self.features_(table, means))
-
-    def _fit_trees(self, features: np.ndarray, labels: Labels) -> Mix:
-        """Large trees first. If they find little, small random ones too, and the rows choose."""
-        (rows, width), levels = features.shape, self.features_.categorical
-        parameters = self._parameters(labels, width)
-        cheap = rows < MANY_ROWS and labels.outputs == 1
-        bags = self.bags or (5 if rows < FEW_ROWS else 3 if cheap else 1)
-        large = Trees.grow(features, levels, labels, parameters, bags)
-        stop = labels.split(0)[1]
-        weak = labels.is_weak(large(features[stop], bag=0), stop)
-        if weak and cheap and not self.bags and rows >= FEW_ROWS:
+        cheap = len(X) < MANY_ROWS and labels.outputs == 1
+        bags = self.bags or (5 if len(X) < FEW_ROWS else 3 if cheap else 1)
+        large = grow(parameters, bags)
+        valid = labels.split(0)[1]
+        weak = is_weak(large.predict(X[valid], bag=0), labels, valid)
+        if weak and cheap and not self.bags and len(X) >= FEW_ROWS:
             bags = 8  # the luck of each bag is then most of the error that can be removed
-            large = Trees.grow(features, levels, labels, parameters, bags)
+            large = grow(parameters, bags)
+        self.forests_ = {large: 1.0}  # with their weights
 
-        mix, early = Mix(large), len(large.curve) * parameters["learning_rate"] < EARLY
-        if (weak or early) and not self.leaves and "num_leaves" not in self._own_parameters():
+        stopped_soon = len(large.curve) * parameters["learning_rate"] < EARLY
+        if (weak or stopped_soon) and not self.leaves and "num_leaves" not in own:
             rounds = {"num_iterations": min(self.rounds, 4 * len(large.curve) + 100)}
-            small = parameters | SMALL_TREES | rounds | self._own_parameters()
-            mix.add(Trees.grow(features, levels, labels, small, bags), features, labels)
-        return mix
+            small = grow(parameters | SMALL_TREES | rounds | own, bags)
+            by_large, valid = large.predict_valid(X, labels)
+            weight = mix_weight(by_large, small.predict_valid(X, labels)[0], labels, valid)
+            self.forests_ = {large: 1 - weight, small: weight}
+        return self
+
+    def predict(self, table: Table) -> np.ndarray:
+        X = tree_inputs(table)[0]
+        return np.sum([weight * forest.predict(X) for forest, weight in self.forests_.items()], 0)
+
+    def known_params(self) -> Collection[str]:
+        return _main_names()
+
+    def check(self, table: Table, labels: Labels) -> None:
+        if not self.params:
+            return
+        # LightGBM judges values only when it starts to train.
+        trial = self._parameters(labels, 1) | {"num_iterations": 1, "early_stopping_round": 0}
+        by_column = ("monotone_constraints", "interaction_constraints", "feature_contri")
+        rows = lgb.Dataset(np.arange(len(labels.y), dtype=float)[:, None], labels.y)
+        try:
+            lgb.train({key: trial[key] for key in trial if key not in by_column}, rows)
+        except lgb.basic.LightGBMError as error:
+            raise ValueError(f"LightGBM refuses its settings: {str(error).strip()}") from None
+
+    def report(self) -> dict[str, np.ndarray]:
+        gains = np.sum([weight * forest.gains() for forest, weight in self.forests_.items()], 0)
+        curve = max(self.forests_, key=self.forests_.__getitem__).curve
+        return {"curve": np.array(curve), "features": np.array(self.names_), "importance": gains}
 
     def _parameters(self, labels: Labels, width: int) -> Parameters:
         rows = len(labels.y)
@@ -91,7 +132,7 @@ class LightGBM(LightGBMSettings, Supervised):
             "min_sum_hessian_in_leaf": 0.05,
             "max_delta_step": 0 if labels.numeric else 5,
             "max_cat_to_onehot": 1000,  # one level against the rest: sorting by target overfits
-            "seed": self._seed(),
+            "seed": self.seed,
             "deterministic": True,
             "force_col_wise": True,
             "verbosity": -1,
@@ -99,33 +140,19 @@ class LightGBM(LightGBMSettings, Supervised):
 
     def _own_parameters(self) -> Parameters:
         """Under their main names, since LightGBM would let our main name beat the user's alias."""
-        return {lightgbm_names().get(key, key): value for key, value in (self.params or {}).items()}
-
-    def check(self, objective: str, columns: list[str], weighted: bool) -> None:
-        super().check(objective, columns, weighted)
-        for pattern in self.count_together:
-            if not any(matches(name, pattern) for name in columns):
-                progress.say(f"count_together: no column in use matches {pattern!r}.")
-        if self.params:  # LightGBM judges values only when it starts to train
-            outputs = 3 if objective == "multiclass" else 1
-            labels = Labels(np.arange(60) % max(2, outputs), objective, outputs, np.zeros(60))
-            trial = self._parameters(labels, 1) | {"num_iterations": 1, "early_stopping_round": 0}
-            by_column = ("monotone_constraints", "interaction_constraints", "feature_contri")
-            try:
-                rows = lgb.Dataset(np.arange(60.0)[:, None], labels.y + labels.numeric)
-                lgb.train({key: trial[key] for key in trial if key not in by_column}, rows)
-            except lgb.basic.LightGBMError as error:
-                raise ValueError(f"LightGBM refuses its settings: {str(error).strip()}") from None
-
-    def memory(self, table: Table, labelled: int, outputs: int) -> float:
-        width = len(table.schema.names) + len(table.schema.levels) * min(outputs + 1, 4)
-        histograms = 16 * self.bins * width * (self.leaves or 32) / 2
-        return labelled * (14 * width + 60 * outputs) + histograms
+        return {_main_names().get(key, key): value for key, value in (self.params or {}).items()}
 
 
-class LightGBMClassifier(LightGBM, Classifier):
+@cache
+def _main_names() -> dict[str, str]:
+    """Each of LightGBM's parameters and aliases, with its main name."""
+    aliases = lgb.basic._ConfigAliases._get_all_param_aliases()
+    return {alias: name for name in aliases for alias in aliases[name]}
+
+
+class LightGBMClassifier(Classifier, LightGBM):
     """Held-out rows choose the rounds and the size of the trees. `params` are LightGBM's own."""
 
 
-class LightGBMRegressor(LightGBM, Regressor):
+class LightGBMRegressor(Regressor, LightGBM):
     """`LightGBMClassifier`'s trees, for a numeric target."""

@@ -1,55 +1,85 @@
-"""What the learners that are networks share."""
+"""What the learners that are networks share: their inputs, their training, their predictions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from scipy.special import expit, softmax
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
 
-from swapstack.nn.device import devices
+from swapstack.learners.base import Learner
+from swapstack.nn.device import pick_device
+from swapstack.nn.losses import link
 from swapstack.nn.supervised import Regularisation, SupervisedTrainer, Targets, predict
 from swapstack.nn.train import Schedule
+from swapstack.stages.base import Rate, between
 from swapstack.stages.cells import Cells
-from swapstack.stages.labels import Labels
+from swapstack.stages.standardise import Standardiser
 from swapstack.table.table import Table
+from swapstack.task.labels import Labels, TargetScale
+
+
+class Network(Learner):
+    bags: NonNegativeInt = 0  # 0 leaves it to the size of the table
+    epochs: PositiveInt = 30
+    patience: PositiveInt = 3
+    batch_size: PositiveInt = 1024
+    learning_rate: PositiveFloat = 0.004
+    l2: NonNegativeFloat = 20.0
+    dropout: Rate = 0.1
+    swap_rate: Rate = 0.15
+
+    uses_gpu = True
+    search: ClassVar = {
+        "learning_rate": between(0.0005, 0.01),
+        "dropout": between(0.0, 0.5, log=False),
+        "swap_rate": between(0.0, 0.5, log=False),
+    }
+
+    def steady_schedule(self, rows: int) -> tuple[Schedule, Regularisation]:
+        """For shallow networks: a constant rate, and regularisation a tenth weaker each epoch."""
+        size = min(self.batch_size, max(rows // 64, 32))  # so that an epoch has dozens of steps
+        rate = self.learning_rate * (size / self.batch_size) ** 0.5  # small batches are noisier
+        schedule = Schedule(self.epochs, size, rate, anneal=False, seed=self.seed)
+        return schedule, Regularisation(self.l2, self.swap_rate, lambda i: 0.9**i, self.patience)
 
 
 class Inputs:
-    """A table's cells followed by its target means, which are scaled to a variance of 1."""
+    """A table as one tensor: its `cells`, then its other columns, standardised.
 
-    def __init__(self, cells: Cells, means: np.ndarray) -> None:
-        self.cells, self.means = cells, means.shape[1]
-        self.centre, self.spread = means.mean(0), means.std(0) + 1e-6
+    The others are those that stages have `added`.
+    """
 
-    def __call__(self, table: Table, means: np.ndarray, device: str) -> Tensor:
-        inputs = self.cells(table)
-        if means.size:
-            inputs = np.hstack([inputs, (means - self.centre) / self.spread])
-        return torch.from_numpy(inputs).to(devices(device)[0])
+    def __init__(self, cells: Cells, table: Table) -> None:
+        self.cells, self.layout = cells, cells.layout
+        self.standardiser = Standardiser(table.drop(cells.layout.names))
+        self.added = self.standardiser.width
+
+    def __call__(self, table: Table, device: str) -> Tensor:
+        added = self.standardiser(table.drop(self.layout.names))
+        return torch.from_numpy(np.hstack([self.cells(table), added])).to(pick_device(device))
 
 
 @dataclass
 class Trained:
-    """A network at its best epoch, kept on the processor so that it opens anywhere."""
+    """A network at its best epoch, kept on the CPU so that it opens anywhere."""
 
     network: Any
     objective: str
     offset: np.ndarray
     temperature: float
+    scale: TargetScale
     curve: np.ndarray
 
     def __call__(self, inputs: Tensor) -> np.ndarray:
         """The members' mean prediction, `(rows, outputs)`."""
-        scores = predict(self.network.to(inputs.device), inputs).mean(0).numpy(force=True)
+        scores = predict(self.network.to(inputs.device), inputs).mean(0).cpu().double()
         self.network.cpu()
-        scores = scores.astype(np.float64) / self.temperature + self.offset
-        if self.objective == "multiclass":
-            return softmax(scores, axis=1)
-        return expit(scores) if self.objective == "binary" else scores
+        scores = scores / self.temperature + torch.from_numpy(self.offset)
+        return self.scale.undo(link(scores, self.objective).numpy())
 
 
 def train(
@@ -59,35 +89,32 @@ def train(
     bags: Sequence[int],
     schedule: Schedule,
     regularisation: Regularisation,
-    checkpoint: Any,
 ) -> Trained:
-    """Train a network with one member for each of `bags`, which stop on different inner folds."""
-    stop = np.zeros((len(labels.y), len(bags)), np.float32)
+    """Train a network that has a member for each of `bags`, each with its own validation rows.
+
+    `network(*network.prepare(inputs))` gives scores `(members, rows, outputs)`.
+    """
+    is_valid = np.zeros((len(labels.y), len(bags)), np.float32)
     for member, bag in enumerate(bags):
-        stop[labels.split(bag)[1], member] = 1
+        is_valid[labels.split(bag)[1], member] = 1
     tensor = partial(torch.tensor, dtype=torch.float32, device=inputs.device)
+    offset = _prior_score(labels)
     targets = Targets(
         outcomes=tensor(labels.outcomes),
         objective=labels.objective,
-        offset=tensor(labels.prior_score),
-        train=tensor((1 - stop) * labels.weights[:, None]),
-        stop=tensor(stop * labels.weights[:, None]),
+        offset=tensor(offset),
+        train=tensor((1 - is_valid) * labels.weights[:, None]),
+        valid=tensor(is_valid * labels.weights[:, None]),
     )
     trainer = SupervisedTrainer(network, inputs, targets, schedule, regularisation)
-    epochs, found = len(trainer.fit(type(network).__name__, checkpoint)), trainer.networks.cpu()
+    epochs = len(trainer.fit(type(network).__name__))
+    found = trainer.networks.cpu()
     temperature, curve = float(found.temperature), found.curve[:epochs].numpy()
-    return Trained(found.best.eval(), labels.objective, labels.prior_score, temperature, curve)
+    return Trained(found.best.eval(), labels.objective, offset, temperature, labels.scale, curve)
 
 
-def held_schedule(settings: Any, rows: int, seed: int) -> tuple[Schedule, Regularisation]:
-    """For shallow networks: a constant rate, and regularisation a tenth weaker each epoch."""
-    size = min(settings.batch_size, max(rows // 64, 32))  # so that an epoch has dozens of steps
-    rate = settings.learning_rate * (size / settings.batch_size) ** 0.5  # small batches are noisier
-    fading = Regularisation(settings.l2, settings.swap_rate, lambda i: 0.9**i, settings.patience)
-    return Schedule(settings.epochs, size, rate, anneal=False, seed=seed), fading
-
-
-def input_width(table: Table) -> int:
-    """About how many wide inputs a row has, for estimates of memory."""
-    steps = sum(min(len(np.unique(column)), 32) for column in table.numbers[:1000].T)
-    return steps + sum(min(len(levels), 128) for levels in table.schema.levels.values())
+def _prior_score(labels: Labels) -> np.ndarray:
+    """Where the network starts from, `(outputs,)`: a logit, log probabilities, or a value."""
+    if labels.objective == "binary":
+        return np.log(labels.prior / (1 - labels.prior))
+    return labels.prior if labels.numeric else np.log(labels.prior)

@@ -7,8 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from swapstack.nn.inputs import OneHot, Periodic, aligned, aligned_width
-from swapstack.nn.layout import Layout
+from swapstack.nn.inputs import Layout, OneHot, Periodic, aligned, aligned_width
 from swapstack.nn.manners import MANNERSLoss
 from swapstack.nn.members import ReluDropout
 from swapstack.nn.noise import SwapNoise
@@ -61,8 +60,9 @@ class Encoder(nn.Module):
             values.append(self.norms[i + 1](stream))
         return values
 
-    def features(self, values: list[Tensor]) -> Tensor:
-        """From the layers' values to `(rows, n_features)`."""
+    def features(self, cells: Tensor) -> Tensor:
+        """From cells `(rows, columns)` to `(rows, n_features)`."""
+        values = self(self.one_hot(cells))
         if self.bottleneck is None:
             return torch.cat(values, dim=1).relu()
         return values[self.bottleneck]

@@ -14,40 +14,47 @@ def devices(name: str) -> list[torch.device]:
     """The working devices that `auto`, `cpu`, `cuda` or `cuda:N` stands for."""
     count = 0 if name == "cpu" else torch.cuda.device_count()
     named = [i for i in range(count) if name in ("auto", "cuda", f"cuda:{i}")]
-    cards = [torch.device("cuda", i) for i in named if _works(i)]
-    if not cards and name not in ("auto", "cpu"):
+    gpus = [torch.device("cuda", i) for i in named if _works(i)]
+    if not gpus and name not in ("auto", "cpu"):
         choices = ", ".join(["auto", "cpu", *(f"cuda:{i}" for i in range(count) if _works(i))])
         raise InputError(f"There is no working device {name!r} here. Choose from: {choices}.")
-    return cards or [torch.device("cpu")]
+    return gpus or [torch.device("cpu")]
 
 
-def card_names(name: str) -> dict[str, str]:
-    """Such as `{"cuda:0": "Tesla T4"}`; empty on a processor."""
+def pick_device(name: str) -> torch.device:
+    return devices(name)[0]
+
+
+def gpu_names(name: str) -> dict[str, str]:
+    """Such as `{"cuda:0": "Tesla T4"}`; empty where there is only the CPU."""
     return {str(d): torch.cuda.get_device_name(d) for d in devices(name) if d.type == "cuda"}
 
 
 @cache
-def _works(card: int) -> bool:
-    """torch also counts cards that it has no kernels for, so try one."""
+def _works(gpu: int) -> bool:
+    """torch also counts GPUs that it has no kernels for, so try one."""
     try:
-        square = torch.ones(8, 8, device=f"cuda:{card}")
+        square = torch.ones(8, 8, device=f"cuda:{gpu}")
         return bool((square @ square).relu().sum().item() == 512)
     except (RuntimeError, AssertionError) as error:
-        say(f"cuda:{card} does not work, and is left out: {str(error).splitlines()[0]}")
+        say(f"cuda:{gpu} does not work, and is left out: {str(error).splitlines()[0]}")
         return False
 
 
-def precision(device: torch.device, half: str = "on_cards") -> torch.dtype:
-    """What to train in: bfloat16 where it is native, and float16 on a card without it (a T4).
+def precision(device: torch.device, half: str = "on_gpu") -> torch.dtype:
+    """What to train in: bfloat16 where it is native, and float16 on a GPU without it (a T4).
 
-    On a processor the conversions pay only for wide layers, which ask for it `always`.
+    On a CPU the conversions pay only for wide layers, which ask for half precision `always`.
     """
-    if device.type == "cuda" and half != "never":
+    if half == "never":
+        return torch.float32
+    if device.type == "cuda":
         with torch.cuda.device(device):
             native = torch.cuda.is_bf16_supported(including_emulation=False)
         return torch.bfloat16 if native else torch.float16
-    native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if half == "always" and native else torch.float32
+    if half == "always" and torch.cpu._is_avx512_bf16_supported():
+        return torch.bfloat16
+    return torch.float32
 
 
 def autocast(device: torch.device, dtype: torch.dtype) -> AbstractContextManager[object]:
@@ -57,10 +64,10 @@ def autocast(device: torch.device, dtype: torch.dtype) -> AbstractContextManager
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Make the random draws inside repeatable, and leave the caller's generators as they were."""
-    cards = [device] if device.type == "cuda" else []
-    with torch.random.fork_rng(cards):
+    gpus = [device] if device.type == "cuda" else []
+    with torch.random.fork_rng(gpus):
         torch.default_generator.manual_seed(seed)
-        for card in cards:
-            with torch.cuda.device(card):
+        for gpu in gpus:
+            with torch.cuda.device(gpu):
                 torch.cuda.manual_seed(seed)
         yield

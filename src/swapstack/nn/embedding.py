@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from swapstack.nn.inputs import MEANS_SCALE, Wide, aligned, aligned_width
-from swapstack.nn.layout import Layout
+from swapstack.nn.inputs import ADDED_SCALE, Layout, Wide, aligned, aligned_width
 from swapstack.nn.members import Head, Linear, mlp
 
 DEEP_GAIN = 3  # the L2 penalty shrinks each layer, so the deeper path is scaled back up
@@ -74,7 +73,7 @@ class Embeddings(nn.Module):
 
 
 class EmbeddingNetwork(nn.Module):
-    """Cells, followed by so many target `means`, to scores `(members, rows, outputs)`.
+    """Cells, followed by so many columns `added` by stages, to scores `(members, rows, outputs)`.
 
     numbers -> fc_layers --+
                            +-> merge_layers -> output --+
@@ -85,7 +84,7 @@ class EmbeddingNetwork(nn.Module):
     def __init__(
         self,
         layout: Layout,
-        means: int,
+        added: int,
         outputs: int,
         members: int,
         fc_layers: Sequence[int],
@@ -95,20 +94,20 @@ class EmbeddingNetwork(nn.Module):
         super().__init__()
         self.numeric, self.columns = layout.numeric, len(layout.names)
         self.embeddings = Embeddings(layout, members)
-        numbers = 2 * layout.numeric + means
+        numbers = 2 * layout.numeric + added
         fc_sizes = [numbers, *(fc_layers if numbers else [])]
         self.fc_layers = mlp(members, fc_sizes, 0)
         merge_sizes = [fc_sizes[-1] + self.embeddings.width, *merge_layers]
         self.merge_layers = mlp(members, merge_sizes, dropout)
         self.output = Linear(members, merge_sizes[-1], outputs, gain=0.1)
         self.wide = Wide(layout)
-        self.shallow = Head(aligned_width(self.wide.width + means), outputs, members, [16], dropout)
+        self.shallow = Head(aligned_width(self.wide.width + added), outputs, members, [16], dropout)
 
     def prepare(self, inputs: Tensor) -> tuple[Tensor, ...]:
-        cells, means = inputs[:, : self.columns], inputs[:, self.columns :]
+        cells, added = inputs[:, : self.columns], inputs[:, self.columns :]
         values = cells[:, : self.numeric]
-        numbers = torch.cat([values.nan_to_num(), values.isnan(), means], dim=1)
-        wide = aligned(self.wide(cells), MEANS_SCALE * means)
+        numbers = torch.cat([values.nan_to_num(), values.isnan(), added], dim=1)
+        wide = aligned(self.wide(cells), ADDED_SCALE * added)
         return numbers, self.embeddings.locate(cells), wide
 
     def forward(self, numbers: Tensor, place: Tensor, wide: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""The supervised networks on an autoencoder: cells and target means in, scores out."""
+"""The supervised networks on an autoencoder: cells and stages' columns in, scores out."""
 
 from collections.abc import Sequence
 from copy import deepcopy
@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from swapstack.nn.autoencoder import Encoder
-from swapstack.nn.inputs import MEANS_SCALE, Wide, aligned, aligned_width
-from swapstack.nn.layout import Layout
+from swapstack.nn.device import autocast, precision
+from swapstack.nn.inputs import ADDED_SCALE, Layout, Wide, aligned, aligned_width
 from swapstack.nn.members import Head, ReluDropout
 
 
@@ -20,7 +20,7 @@ class FineTuned(nn.Module):
         self,
         encoder: Encoder,
         layout: Layout,
-        means: int,
+        added: int,
         outputs: int,
         hidden: Sequence[int],
         dropout: float,
@@ -31,14 +31,14 @@ class FineTuned(nn.Module):
             if isinstance(module, ReluDropout):
                 module.rate = dropout
         first = encoder.first.out_features
-        self.from_means = nn.Linear(means, first, bias=False) if means else None
+        self.from_added = nn.Linear(added, first, bias=False) if added else None
         self.head = Head(encoder.width, outputs, 1, hidden, dropout)
 
     def prepare(self, inputs: Tensor) -> tuple[Tensor, ...]:
         return self.encoder.one_hot(inputs[:, : self.columns]), inputs[:, self.columns :]
 
-    def forward(self, one_hot: Tensor, means: Tensor) -> Tensor:
-        last = self._values(one_hot, means)[-1]
+    def forward(self, one_hot: Tensor, added: Tensor) -> Tensor:
+        last = self._values(one_hot, added)[-1]
         # Half precision is too coarse for the scores themselves.
         with torch.autocast("cuda" if last.is_cuda else "cpu", enabled=False):
             return self.head(last.relu().float())
@@ -48,8 +48,8 @@ class FineTuned(nn.Module):
         values = self._values(*self.prepare(inputs))
         return torch.cat(values[:-1] or values, dim=1)
 
-    def _values(self, one_hot: Tensor, means: Tensor) -> list[Tensor]:
-        return self.encoder(one_hot, self.from_means(means) if self.from_means else None)
+    def _values(self, one_hot: Tensor, added: Tensor) -> list[Tensor]:
+        return self.encoder(one_hot, self.from_added(added) if self.from_added else None)
 
 
 class Frozen(nn.Module):
@@ -62,7 +62,7 @@ class Frozen(nn.Module):
         self,
         encoder: Encoder,
         layout: Layout,
-        means: int,
+        added: int,
         outputs: int,
         hidden: Sequence[int],
         dropout: float,
@@ -71,7 +71,7 @@ class Frozen(nn.Module):
         super().__init__()
         self.encoder, self.columns = deepcopy(encoder).requires_grad_(False), len(layout.names)
         self.wide = Wide(layout)
-        width = aligned_width(encoder.n_features + self.wide.width + means)
+        width = aligned_width(encoder.n_features + self.wide.width + added)
         self.head = Head(width, outputs, members, hidden, dropout)
 
     def train(self, mode: bool = True) -> Self:
@@ -79,14 +79,17 @@ class Frozen(nn.Module):
         return self
 
     def prepare(self, inputs: Tensor) -> tuple[Tensor, ...]:
-        cells, means = inputs[:, : self.columns], inputs[:, self.columns :]
+        cells, added = inputs[:, : self.columns], inputs[:, self.columns :]
         # A normalised value has a mean of 0.4 and a variance of a third after ReLU.
         centre = 0.4 * (self.encoder.bottleneck is None)
-        features = (self.features(inputs) - centre) * (3 / self.encoder.n_features) ** 0.5
-        return (aligned(features, self.wide(cells), MEANS_SCALE * means),)
+        with autocast(cells.device, self.precision(cells.device)):
+            features = self.encoder.features(cells)
+        features = (features.float() - centre) * (3 / self.encoder.n_features) ** 0.5
+        return (aligned(features, self.wide(cells), ADDED_SCALE * added),)
 
     def forward(self, features: Tensor) -> Tensor:
         return self.head(features)
 
-    def features(self, inputs: Tensor) -> Tensor:
-        return self.encoder.features(self.encoder(self.encoder.one_hot(inputs[:, : self.columns])))
+    def precision(self, device: torch.device) -> torch.dtype:
+        """The encoder is most of the arithmetic, so in training it runs in half precision."""
+        return precision(device, "always" if self.head.training else "never")

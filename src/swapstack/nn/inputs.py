@@ -1,15 +1,36 @@
 """The ways in which cells enter a network: one-hot, as steps, and as waves."""
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor, nn
-
-from swapstack.nn.layout import Layout
 
 WIDE_LEVELS = 128
 WIDE_SCALE = 0.55  # the smaller an input, the more the L2 penalty holds its weight back
 STEP_RISE = 4.5  # a column's steps share about this height, so fine ones count for little each
-MEANS_SCALE = 0.3  # target means come with a variance of 1, far above the other wide inputs
+ADDED_SCALE = 0.3  # stages' columns come with a variance of 1, far above the other wide inputs
 WAVE_OUTPUTS = 4
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns of `cells`, `(rows, columns)`: first the numeric ones, then the categorical.
+
+    A numeric cell holds a scaled value, and a categorical one its level's number, commonest
+    first. NaN is a missing cell in both, so a swap moves a value and its absence together.
+    """
+
+    names: list[str]
+    has_missing: list[bool]  # by column
+    binary: list[bool]  # by numeric column: it holds only 0 and 1
+    continuous: list[bool]  # by numeric column: it is neither binary nor a sparse count
+    ordinal: list[bool]  # by numeric column: its values are levels too
+    edges: list[list[float]]  # by numeric column: the borders between its levels or bins, if any
+    levels: list[int]  # by categorical column: how many, the last being all the rare ones
+
+    @property
+    def numeric(self) -> int:
+        return len(self.binary)
 
 
 class OneHot(nn.Module):

@@ -39,7 +39,7 @@ class Kriging(nn.Module):
         return embedded + 0.1 * self.mlp(points) if self.mlp else embedded
 
     def forward(self, queries: Tensor, near: Tensor, outcomes: Tensor) -> Tensor:
-        """Predictions `(rows, outputs)` for embedded queries `(rows, width)`, from their embedded
+        """Scores `(rows, outputs)` for embedded queries `(rows, width)`, from their embedded
         neighbours `(rows, k, width)` and those neighbours' outcomes `(rows, k, outputs)`."""
         offsets = near - queries[:, None]
         products = offsets @ offsets.mT
@@ -48,9 +48,8 @@ class Kriging(nn.Module):
 
         noise, reach, smoothness, adaptation = self.kernel
         # The reach grows where the rows are sparse.
-        reach = (2 + 2 * reach).exp() * (
-            to_query.mean(1, keepdim=True) + 1e-4
-        ) ** adaptation.sigmoid()
+        sparseness = to_query.mean(1, keepdim=True) + 1e-4
+        reach = (2 + 2 * reach).exp() * sparseness ** adaptation.sigmoid()
         power = 0.15 + 0.85 * smoothness.sigmoid()  # one half is Laplace's kernel, 1 is Gauss's
 
         def kernel(squared: Tensor) -> Tensor:
@@ -60,25 +59,17 @@ class Kriging(nn.Module):
         weights = torch.linalg.solve_ex(
             kernel(between / reach[..., None]) + ridge, kernel(to_query / reach)
         )[0]
-        return self._link(self.prior + (weights[:, None] @ (outcomes - self.prior))[:, 0])
+        return self._scores(self.prior + (weights[:, None] @ (outcomes - self.prior))[:, 0])
 
-    def _link(self, means: Tensor) -> Tensor:
-        """Kriged shares of classes can leave 0 to 1, so they are calibrated into probabilities."""
+    def _scores(self, means: Tensor) -> Tensor:
+        """Kriged shares of classes can leave 0 to 1, so they are calibrated into logits."""
         if self.objective in ("l1", "l2"):
             return means
         shares, prior = means, self.prior
         if self.objective == "binary":
-            shares, prior = torch.cat([1 - means, means], dim=1), torch.cat([1 - prior, prior])
+            shares = torch.cat([1 - means, means], dim=1)
+            prior = torch.cat([1 - prior, prior])
         sharpness, floor, slope = self.calibration
         positive = F.softplus(shares, beta=30) + (2 * floor - 3).exp() * prior
-        probabilities = ((1 + sharpness) * positive.log() + 2 * slope * shares).softmax(1)
-        return probabilities[:, 1:] if self.objective == "binary" else probabilities
-
-    def losses(self, predictions: Tensor, outcomes: Tensor) -> Tensor:
-        """`(rows,)`"""
-        if self.objective == "multiclass":
-            return -(predictions * outcomes).sum(1).clamp(min=1e-7).log()
-        errors = (predictions - outcomes)[:, 0].abs()
-        if self.objective == "binary":
-            return -(1 - errors).clamp(min=1e-7).log()
-        return errors if self.objective == "l1" else errors.square()
+        logits = (1 + sharpness) * positive.log() + 2 * slope * shares
+        return logits.diff(dim=1) if self.objective == "binary" else logits

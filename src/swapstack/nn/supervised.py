@@ -1,4 +1,4 @@
-"""Supervised training, stopped on rows that the network never learns from."""
+"""Supervised training, with early stopping on rows that the network never learns from."""
 
 from collections.abc import Callable, Sequence
 from copy import deepcopy
@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
+from swapstack.nn.losses import row_losses
 from swapstack.nn.noise import SwapNoise
 from swapstack.nn.train import PREDICT_ROWS, Schedule, Trainer
 
@@ -24,26 +25,18 @@ class Targets:
     objective: str  # binary, multiclass, l2 or l1
     offset: Tensor  # (outputs,) added to the network's scores, so that it starts from the prior
     train: Tensor  # (rows, members): the row's weight in each member's training
-    stop: Tensor  # (rows, members): and in judging it
+    valid: Tensor  # (rows, members): and in its early stopping
 
     def loss(self, scores: Tensor, outcomes: Tensor, weights: Tensor) -> Tensor:
         """The weighted sum over scores `(members, rows, outputs)`."""
-        scores, truth = scores.float() + self.offset, outcomes.expand_as(scores)
-        if self.objective == "multiclass":
-            errors = -truth * scores.log_softmax(2)
-        elif self.objective == "binary":
-            errors = F.binary_cross_entropy_with_logits(scores, truth, reduction="none")
-        elif self.objective == "l1":
-            errors = F.l1_loss(scores, truth, reduction="none")
-        else:
-            errors = F.mse_loss(scores, truth, reduction="none") / 2
-        return (errors * weights.T[..., None]).sum()
+        losses = row_losses(scores.float() + self.offset, outcomes, self.objective)
+        return (losses * weights.T).sum()
 
 
 @dataclass(frozen=True)
 class Regularisation:
-    """It starts strong and fades, so that stopping early also chooses its strength: a weak signal
-    stops while it holds, and a strong one outlasts it."""
+    """It starts strong and fades, so early stopping also chooses its strength. With a weak
+    signal, training stops while regularisation is still strong."""
 
     l2: float  # the precision of a normal prior on each weight, so it matters less as rows grow
     swap_rate: float
@@ -54,7 +47,7 @@ class Regularisation:
 class Averaged(nn.Module):
     """A network in training, the moving average of its weights, and the best such average."""
 
-    curve: Tensor  # (epochs,) the loss on the stopping rows
+    curve: Tensor  # (epochs,) the validation loss
     temperature: Tensor  # by which the best one's scores are divided
 
     def __init__(self, network: nn.Module, epochs: int) -> None:
@@ -69,7 +62,7 @@ class Averaged(nn.Module):
 class SupervisedTrainer(Trainer):
     """Train `network(*network.prepare(inputs))`. The result is `networks.best`.
 
-    Members share batches and nothing else: a member's own stopping rows have weight 0 for it.
+    Members share batches and nothing else: a member's own validation rows have weight 0 for it.
     """
 
     def __init__(
@@ -83,13 +76,9 @@ class SupervisedTrainer(Trainer):
         self.networks = Averaged(network, schedule.epochs).to(inputs.device)
         self.network, self.inputs, self.targets = network, inputs, targets
         self.regularisation, self.noise = regularisation, SwapNoise().to(inputs.device)
-        self.averages, self.lives = (
-            [x for x in module.state_dict().values() if x.is_floating_point()]
-            for module in (self.networks.average, network)
-        )
-        rows = torch.arange(len(inputs), device=inputs.device)
-        if not inputs.is_meta:
-            rows = rows[targets.train.any(1)]
+        self.average_weights = _floats(self.networks.average)
+        self.live_weights = _floats(network)
+        rows = targets.train.any(1).nonzero()[:, 0]
         super().__init__(self.networks, self._loss, rows, schedule, self._prepare)
 
     def epoch(self, epoch: int) -> Tensor:
@@ -105,17 +94,18 @@ class SupervisedTrainer(Trainer):
         loss = super().step(batch, step)
         if step % AVERAGE_EVERY == 0 or (step + 1) % self.batches == 0:
             span = min(step / 2 + 1, AVERAGED_EPOCHS * self.batches)
-            torch._foreach_lerp_(self.averages, self.lives, min(1, AVERAGE_EVERY / span))
+            update = get_ema_multi_avg_fn(decay=max(0, 1 - AVERAGE_EVERY / span))
+            update(self.average_weights, self.live_weights, step)
         return loss
 
     @torch.no_grad()
     def after_epoch(self, epoch: int) -> bool:
         networks, targets = self.networks, self.targets
-        rows = targets.stop.any(1)
+        rows = targets.valid.any(1)
         scores = predict(networks.average, self.inputs[rows])
         # A network that fits its classes grows overconfident while its ranking still improves.
         temperatures = TEMPERATURES if targets.objective == "multiclass" else TEMPERATURES[:1]
-        outcomes, weights = targets.outcomes[rows], targets.stop[rows]
+        outcomes, weights = targets.outcomes[rows], targets.valid[rows]
         losses = {t: targets.loss(scores / t, outcomes, weights).item() for t in temperatures}
         temperature, loss = min(losses.items(), key=lambda pair: pair[1])
         networks.curve[epoch] = loss / max(weights.sum().item(), 1e-9)
@@ -132,6 +122,10 @@ class SupervisedTrainer(Trainer):
 
     def _loss(self, outcomes: Tensor, weights: Tensor, *prepared: Tensor) -> Tensor:
         return self.targets.loss(self.network(*prepared), outcomes, weights)
+
+
+def _floats(module: nn.Module) -> list[Tensor]:
+    return [tensor for tensor in module.state_dict().values() if tensor.is_floating_point()]
 
 
 @torch.no_grad()

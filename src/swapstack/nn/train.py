@@ -3,16 +3,15 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
 
 from swapstack import progress
 from swapstack.errors import RunError
+from swapstack.nn.checkpoints import State, next_checkpoint
 from swapstack.nn.device import autocast, precision, seeded
-
-State = dict[str, Any]
 
 PREDICT_ROWS = 2048
 
@@ -26,23 +25,12 @@ class Schedule:
     anneal: bool = True  # warm up, then fall to zero; otherwise hold the rate
     seed: int = 0
     betas: tuple[float, float] = (0.9, 0.999)
-    half: Literal["never", "on_cards", "always"] = (
-        "on_cards"  # precision; "always" suits wide layers
-    )
+    half: Literal["never", "on_gpu", "always"] = "on_gpu"  # "always" suits wide layers
 
 
 def batch_size(largest: int, rows: int) -> int:
     """For deep networks: it grows with the root of the rows."""
     return min(largest, max(32, 16 * round(rows**0.5 / 8)))
-
-
-class Checkpoint(Protocol):
-    """Somewhere to keep a trainer's state between processes."""
-
-    def load(self) -> State | None: ...
-
-    def offer(self, state: Callable[[], State]) -> None:
-        """Called after each epoch, to save `state()` if it is time to."""
 
 
 class Trainer:
@@ -64,7 +52,7 @@ class Trainer:
         self.rows, self.schedule = rows, schedule
         self.device, self.dtype = rows.device, precision(rows.device, schedule.half)
         self.batches = math.ceil(len(rows) / schedule.batch_size)
-        # Batches prepared at a time: a card is bound by its launches, and a processor by its cache.
+        # Group batches to cut GPU kernel launches. On a CPU, a group must fit in the cache.
         self.together = 16 if self.device.type != "cpu" else max(1, 1024 // schedule.batch_size)
         self.history: list[float] = []  # the mean loss of each finished epoch
         self.scaler = torch.GradScaler(self.device.type, enabled=self.dtype == torch.float16)
@@ -77,12 +65,14 @@ class Trainer:
             groups,
             betas=schedule.betas,
             decoupled_weight_decay=True,
-            fused=not rows.is_meta,
+            fused=True,
         )
 
-    def fit(self, label: str, checkpoint: Checkpoint | None = None) -> list[float]:
-        """Train to the end, going on from the checkpoint if there is one. Returns the history."""
-        if checkpoint and (state := checkpoint.load()):
+    def fit(self, label: str) -> list[float]:
+        """Train to the end, going on from a checkpoint if there is one. Returns the history."""
+        checkpoint = next_checkpoint()
+        state = checkpoint.load() if checkpoint else None
+        if state:
             self.restore(state)
         with progress.bar(label, self.schedule.epochs, len(self.history)) as bar:
             for epoch in range(len(self.history), self.schedule.epochs):
@@ -108,9 +98,8 @@ class Trainer:
         with seeded(self.schedule.seed * 100_003 + epoch + 1, self.device):
             steps = enumerate(self.shuffled(), epoch * self.batches)
             losses = torch.stack([self.step(batch, step) for step, batch in steps])
-        if (
-            self.scaler.is_enabled()
-        ):  # float16 overflows now and then, and the scaler skips that step
+        if self.scaler.is_enabled():
+            # float16 overflows now and then, and the scaler skips that step.
             return losses.nan_to_num(torch.nan, torch.nan, torch.nan).nanmean()
         return losses.mean()
 

@@ -2,13 +2,15 @@
 
 import threading
 import time
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from swapstack.errors import InputError, RunError
-from swapstack.runs.jobs import Data, Job, Result, work
-from swapstack.runs.store import Store
-from swapstack.runs.workers import Worker
+from swapstack.runs.jobs import Job
+from swapstack.runs.store import Result
+from swapstack.runs.workers import Order, Worker
+from swapstack.table.dataset import Dataset
 
 EMPTY_SECONDS = 60  # how long to wait for a worker, once there is none
 
@@ -18,7 +20,7 @@ _one_at_a_time = threading.Lock()  # torch's random generator belongs to the who
 class Cluster:
     """Each Dask worker trains one job at a time, with all its threads."""
 
-    def __init__(self, data: Data, address: str, device: str) -> None:
+    def __init__(self, data: Dataset, address: str, device: str) -> None:
         try:
             from dask import delayed
             from dask.distributed import Client, KilledWorker
@@ -51,22 +53,25 @@ class Cluster:
     def suits(self, worker: Worker, job: Job) -> bool:
         return True
 
-    def submit(self, worker: Worker, job: Job, stage: bytes, store: Store) -> Any:
-        call = partial(_work, job, stage, worker.device)
+    def submit(self, worker: Worker, order: Order) -> Any:
+        call = partial(_carry_out, replace(order, checkpoint=None), worker)
         return self.client.submit(
             call, self.data, workers=[worker.name], allow_other_workers=True, pure=False
         )
+
+    def replace(self, worker: Worker) -> None:
+        """Dask restarts its workers by itself."""
 
     def close(self) -> None:
         self.client.close()
 
 
-def _work(job: Job, stage: bytes, device: str, data: Data) -> Result:
+def _carry_out(order: Order, worker: Worker, data: Dataset) -> Result:
     from dask.distributed import get_worker
 
-    with _one_at_a_time:
-        return work(job, data, stage, device, get_worker().state.nthreads)
+    with _one_at_a_time:  # it may be another worker than was asked for
+        return order.carry_out(data, replace(worker, threads=get_worker().state.nthreads))
 
 
-def _same(data: Data) -> Data:
+def _same(data: Dataset) -> Dataset:
     return data

@@ -74,7 +74,7 @@ def combine(sources: Sequence[object], output: Path, options: Options) -> None:
     announce(output, submission)
 
 
-def reblend(options: Options) -> None:
+def reblend(options: Options) -> Path:
     """Blend the learners that are trained in one run again, in place."""
     folder = options.output or run_folder(options, load(options))
     if not (folder / "summary.json").exists():
@@ -101,6 +101,7 @@ def reblend(options: Options) -> None:
         files.write(draft / "config.toml", tomlkit.dumps(settings))
         finish(draft, [predictions], read_stored_form(folder), config.blend, read_summary(folder))
     announce(folder, submission)
+    return folder
 
 
 def _named(sources: Sequence[object]) -> dict[str, Path]:

@@ -1,12 +1,13 @@
 """The run folder: one run at a time, nothing overwritten that it did not make, nothing lost."""
 
-import filecmp
+import hashlib
 import json
 import os
 import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from itertools import count
 from pathlib import Path
 
@@ -22,6 +23,7 @@ WRITTEN = [
     *RESULTS,
     *("drift.csv", "importance.csv", "curves.csv", "reconstruction.csv", "report.html"),
     *("blend.json", "reader.json", "rows.parquet", "joins", "model.json", "code", "members"),
+    *("train_index.parquet", "test_index.parquet", "command.toml"),
     *("config.toml", "summary.json"),
 ]
 STORES = ("models", "predictions")  # these only grow, until `clean`
@@ -99,6 +101,22 @@ def replacing(folder: Path) -> Iterator[Path]:
             _remove(draft)
 
 
+def results(folder: Path) -> set[str]:
+    """What tells one run from another: its metric, and a hash of each of its tables of results."""
+    found = {f"{name} {_hash(folder / name)}" for name in RESULTS if (folder / name).exists()}
+    with suppress(OSError, ValueError, KeyError):
+        found.add(json.loads((folder / "summary.json").read_bytes())["metric"])
+    return found
+
+
+def find_run(folder: Path, wanted: set[str]) -> Path:
+    """Where the run with these `results` now lies: in the folder, or among those it replaced."""
+    for place in [folder, *sorted(folder.glob("earlier/*"))]:
+        if place.exists() and wanted <= results(place):
+            return place
+    raise InputError(f"This run is no longer in {folder}: it has been moved, edited or deleted.")
+
+
 def link_run(source: Path, destination: Path) -> None:
     """Copy a run, whole. Stored models never change, so hard links serve for them."""
     destination.mkdir(parents=True, exist_ok=True)
@@ -141,15 +159,24 @@ def clean(folder: Path, earlier: bool) -> int:
 
 
 def _keep_earlier(folder: Path, draft: Path) -> None:
-    results = [name for name in RESULTS if (folder / name).exists()]
-    same, _, _ = filecmp.cmpfiles(folder, draft, results, shallow=False)
-    if (folder / "summary.json").exists() and same != results:
+    if (folder / "summary.json").exists() and not results(folder) <= results(draft):
         places = (folder / "earlier" / str(number) for number in count(1))
         kept = next(place for place in places if not place.exists())
         link_run(folder, draft / "earlier")
         kept.parent.mkdir(exist_ok=True)
         (draft / "earlier").rename(kept)
         say(f"The earlier, different run is kept as {kept}.")
+
+
+def _hash(path: Path) -> str:
+    stat = path.stat()
+    return _hash_of_version(path.resolve(), stat.st_ino, stat.st_mtime_ns, stat.st_size)
+
+
+@lru_cache(256)
+def _hash_of_version(path: Path, *version: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _stored(folder: Path) -> list[Path]:

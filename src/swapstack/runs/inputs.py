@@ -8,7 +8,7 @@ from swapstack.config.load import Options, competition_file, load, map_paths, me
 from swapstack.config.settings import Config
 from swapstack.guess.complete import read_competition
 from swapstack.guess.init import infer_settings
-from swapstack.learners.kinds import resolved
+from swapstack.kinds import resolved
 from swapstack.progress import say
 from swapstack.table.dataset import Dataset
 from swapstack.table.sources import locate

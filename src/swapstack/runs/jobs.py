@@ -1,127 +1,116 @@
-"""A job trains one model: a learner on one fold, or a feature stage on all rows."""
+"""A job fits one model. Its name is a hash of all that the model depends on, and nothing else."""
 
-import pickle
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from swapstack.errors import RunError
-from swapstack.learners.learner import Learner
-from swapstack.machine import using_threads
-from swapstack.runs.code import fingerprint
-from swapstack.stages.labels import Labels
-from swapstack.table.folds import Folds
-from swapstack.table.table import Table
-from swapstack.task.task import Task
+from swapstack.kinds import Step
+from swapstack.runs.code import digest, fingerprint, user_fingerprint
+from swapstack.table.dataset import Dataset
+from swapstack.table.schema import Schema
 
-PREDICT_CELLS = 5_000_000  # predicted at a time
-
-
-@dataclass(frozen=True)
-class Data:
-    """What all jobs share. A worker is sent it once."""
-
-    table: Table  # the labelled rows, then the test rows
-    task: Task
-    y: np.ndarray  # (labelled rows, targets)
-    weight: np.ndarray | None
-    folds: Folds
+ALL_ROWS = None  # in place of a fold's number
 
 
 @dataclass(frozen=True)
 class Job:
-    name: str  # the learner's, and a hash of all that the model depends on
-    learner: Learner
+    name: str
+    step: Step
     seed: int
-    fold: int | None = None  # None trains on every row
-    stage: "Job | None" = None  # the feature stage that it builds on
-    code: str = ""  # the fingerprint of the learner's module when the run began
+    fold: int | None = ALL_ROWS
+    target: int = 0
+    predicts_test: bool = False
+    # The jobs of the step's fields of the same names
+    stages: tuple["Job", ...] = ()
+    own_stages: tuple["Job", ...] = ()
+    autoencoder: "Job | None" = None
+    code: str = ""  # the fingerprint of the step's module when the run began
+
+    @property
+    def needs(self) -> list["Job"]:
+        """Every job that it builds on, each after those that that one builds on."""
+        return with_needs([*self.stages, *self.own_stages, *filter(None, [self.autoencoder])])
+
+    @property
+    def module(self) -> str:
+        return type(self.step.estimator).__module__
 
     def __str__(self) -> str:
-        if not self.learner.supervised:
-            return self.learner.name
-        return f"{self.learner.name}, " + ("all rows" if self.fold is None else f"fold {self.fold}")
+        if not self.step.estimator.uses_labels:
+            return self.step.name
+        rows = "all rows" if self.fold is ALL_ROWS else f"fold {self.fold}"
+        return f"{self.step.name}, {rows}" + (f", target {self.target}" if self.target else "")
 
 
 @dataclass(frozen=True)
-class Result:
-    model: bytes  # a pickled list of estimators, one for each target
-    # `oof` and `test` predictions, `seconds`, and whatever the estimator reports
-    arrays: dict[str, np.ndarray] = field(default_factory=dict)
+class Model:
+    """A fitted stage or learner, as models/ stores it."""
+
+    job: Job
+    estimator: Any
+    # A stage that uses labels keeps its schema, numbers and codes for all the run's rows, since
+    # `transform` would not repeat what `fit_transform` gave the training rows.
+    columns: tuple[Schema, np.ndarray, np.ndarray] | None = None
 
 
-def work(
-    job: Job, data: Data, stage: bytes, device: str, threads: int, checkpoint: Any = None
-) -> Result:
-    """`stage` is the stored model of `job.stage`."""
-    start, learner = time.perf_counter(), job.learner
-    if fingerprint(learner.module) != job.code:
-        raise RunError(
-            f"{learner.name}: a worker has other code than the run. Restart Python after editing "
-            "swapstack, and give a cluster the same version. What was finished is kept."
+def with_needs(jobs: Iterable[Job]) -> list[Job]:
+    """The jobs, once each, with every stage ahead of the first job that needs it."""
+    return list({own.name: own for job in jobs for own in [*job.needs, job]}.values())
+
+
+def training_rows(data: Dataset, fold: int | None) -> np.ndarray:
+    """The rows that a fold learns from. One of weight 0 must not even set a column's scale."""
+    rows = data.folds.train_rows(fold)
+    return rows if data.weight is None else rows[data.weight[rows] > 0]
+
+
+class Planner:
+    """Makes the jobs of one table. Steps that need the same stage get the same job for it."""
+
+    def __init__(self, data: Dataset, first_seed: int) -> None:
+        table, task, folds = data.table, data.task, data.folds
+        self.first_seed = first_seed
+        schema = table.schema.model_dump()
+        self.table = digest(table.numbers, table.codes, table.raw, schema, len(data.y))
+        y = task.to_model(data.y)
+        self.targets = [digest(own, data.weight, task.objective, task.outputs) for own in y.T]
+        self.folds = {}
+        for fold in [*range(len(folds.names)), ALL_ROWS]:
+            rows = training_rows(data, fold)
+            self.folds[fold] = digest(folds.fold, rows, folds.inner(rows, 0), folds.extra)
+
+    def job(
+        self, step: Step, seed: int, fold: int | None, target: int, predicts_test: bool = False
+    ) -> Job:
+        labels = [self.targets[target], self.folds[fold]]
+        if not step.estimator.uses_labels:  # so all seeds, folds and targets share it
+            seed, fold, target, labels = self.first_seed, ALL_ROWS, 0, []
+
+        def job_of(stage: Step) -> Job:
+            return self.job(stage, seed, fold, target)
+
+        stages = tuple(map(job_of, step.stages))
+        own_stages = tuple(map(job_of, step.own_stages))
+        autoencoder = job_of(step.autoencoder) if step.autoencoder else None
+        needs = [[job.name for job in jobs if job] for jobs in (stages, own_stages, [autoencoder])]
+
+        code = fingerprint(type(step.estimator).__module__)
+        settings = step.estimator.get_params(deep=False)
+        if "code" in settings:
+            settings["code"] = user_fingerprint(settings["code"])
+        causes = [self.table, labels, seed, predicts_test, code, settings, step.columns, needs]
+        own_seed = np.random.SeedSequence([seed, 0 if fold is ALL_ROWS else fold + 1])
+        return Job(
+            name=f"{step.name}-{digest(*causes)}",
+            step=step,
+            seed=int(own_seed.generate_state(1)[0] >> 2),
+            fold=fold,
+            target=target,
+            predicts_test=predicts_test,
+            stages=stages,
+            own_stages=own_stages,
+            autoencoder=autoencoder,
+            code=code,
         )
-    features = pickle.loads(stage)[0] if stage else None
-    targets = data.task.targets if learner.supervised else [None]
-    with learner.running(), _memory_explained(learner.name, device):
-        objective = data.task.objective
-        models = [learner.estimator(objective, job.seed, device, features) for _ in targets]
-        with using_threads(threads):
-            if learner.supervised:
-                _fit(models, job, data, checkpoint)
-            else:
-                models[0].fit_table(data.table, len(data.y), checkpoint)
-            arrays = _validate(models, job, data) if learner.supervised else {}
-        arrays |= models[0].report() | {"seconds": np.array(time.perf_counter() - start)}
-        return Result(pickle.dumps(models), arrays)
-
-
-def _fit(models: list[Any], job: Job, data: Data, checkpoint: Any) -> None:
-    rows, task = data.folds.train_rows(job.fold), data.task
-    table, y = data.table[rows], task.to_model(data.y[rows])
-    weight = None if data.weight is None else data.weight[rows]
-    inner = data.folds.inner(rows, job.seed)
-    for i, model in enumerate(models):
-        labels = Labels(y[:, i], task.objective, task.outputs // len(models), inner, weight)
-        model.survey(data.table)
-        model.fit_table(table, labels, checkpoint and checkpoint / i)
-
-
-def _validate(models: list[Any], job: Job, data: Data) -> dict[str, np.ndarray]:
-    valid = np.flatnonzero(data.folds.fold == job.fold)
-    # In time, only the model that saw the latest rows predicts the test rows.
-    outdated = data.folds.in_time and job.fold is not None
-    test = data.table[:0] if outdated else data.table[len(data.y) :]
-    arrays = {
-        "oof": predict(models, data.table[valid], data.task),
-        "test": predict(models, test, data.task),
-    }
-    if not all(np.isfinite(array).all() for array in arrays.values()):
-        raise RunError(f"{job}: some predictions are not finite. Check the learner's settings.")
-    return arrays
-
-
-@contextmanager
-def _memory_explained(name: str, device: str) -> Iterator[None]:
-    try:
-        yield
-    except (MemoryError, RuntimeError) as error:
-        if not isinstance(error, MemoryError) and "out of memory" not in str(error):
-            raise
-        raise RunError(
-            f"{name} ran out of memory on {device}. Make its batch_size or layers smaller. "
-            "What was finished is kept."
-        ) from None
-
-
-def predict(models: list[Any], table: Table, task: Task) -> np.ndarray:
-    """`(rows, outputs)`, on the scale that models learn."""
-    predictions = np.empty((len(table), task.outputs))
-    step = max(1, PREDICT_CELLS // len(table.schema.names))
-    for start in range(0, len(table), step):
-        rows = slice(start, start + step)
-        predictions[rows] = np.hstack([model.predict_table(table[rows]) for model in models])
-    return predictions

@@ -126,7 +126,7 @@ def _brief(value: object) -> str:
 
 @cache
 def _preset(name: str) -> Layer:
-    from swapstack.learners.kinds import resolved
+    from swapstack.kinds import resolved
 
     try:
         return flatten(resolved(load(Options(preset=name), {})).model_dump())

@@ -1,25 +1,35 @@
-"""Run jobs as their workers come free: in this process, in others, or on a cluster."""
+"""Workers that fit one job at a time: this process, or a process for each GPU and core."""
 
+import json
 import math
 import os
-import queue
+import pickle
 import signal
 import threading
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Future
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import psutil
 from joblib.externals.loky import ProcessPoolExecutor, process_executor
 
 from swapstack.errors import RunError
-from swapstack.runs.code import fingerprint
-from swapstack.runs.jobs import Data, Job, Result, work
-from swapstack.runs.store import CheckpointFile, Store
+from swapstack.machine import using_threads
+from swapstack.nn.checkpoints import checkpoints
+from swapstack.runs.code import fingerprint, library_versions
+from swapstack.runs.jobs import Job, Model
+from swapstack.runs.store import Arrays, Result
+from swapstack.table.dataset import Dataset
 
-_data: list[Data] = []  # in a worker process: sent once, not with each job
+Fit = Callable[[Job, Dataset, dict[str, Model], str], tuple[Model, Arrays]]  # as in pipeline.py
+
+_received: list[Dataset] = []  # in a worker process: sent once, not with each job
 
 
 @dataclass(frozen=True)
@@ -29,93 +39,111 @@ class Worker:
     threads: int
 
 
+@dataclass(frozen=True)
+class Order:
+    """All that a worker needs for one job, but the data."""
+
+    fit: Fit
+    job: Job
+    needs: dict[str, bytes]  # the stored models of `job.needs`
+    checkpoint: Path | None
+    checkpoint_seconds: float
+
+    def carry_out(self, data: Dataset, worker: Worker) -> Result:
+        start, job = time.perf_counter(), self.job
+        if fingerprint(job.module) != job.code:
+            raise RunError(
+                f"{job.step.name}: a worker has other code than the run. Restart Python after "
+                "editing swapstack, and give a cluster the same version. What was finished is kept."
+            )
+        needs = {name: pickle.loads(content) for name, content in self.needs.items()}
+        with (
+            using_threads(worker.threads),
+            checkpoints(self.checkpoint, self.checkpoint_seconds),
+            _memory_explained(job.step.name, worker.device),
+        ):
+            model, arrays = self.fit(job, data, needs, worker.device)
+        if not all(np.isfinite(arrays[rows]).all() for rows in ("oof", "test") if rows in arrays):
+            raise RunError(f"{job}: some predictions are not finite. Check the learner's settings.")
+        arrays |= model.estimator.report()
+        arrays["seconds"] = np.array(time.perf_counter() - start)
+        arrays["libraries"] = np.array(json.dumps(library_versions(*model.estimator.libraries)))
+        return Result(pickle.dumps(model), arrays)
+
+
 class Local:
-    """One process for each worker. The cards come first. A single worker is this process."""
+    """One process for each worker. The GPUs come first. A single worker is this process."""
 
     lost = BrokenExecutor  # what a dead worker's job raises
 
-    def __init__(
-        self, data: Data, workers: list[Worker], modules: list[str], checkpoint_seconds: float
-    ) -> None:
-        self.modules = modules  # of the learners
-        self.data, self.listed, self.checkpoint_seconds = data, workers, checkpoint_seconds
+    def __init__(self, data: Dataset, workers: list[Worker], modules: list[str]) -> None:
+        self.data, self.listed, self.modules = data, workers, modules
         self.processes: dict[Worker, ProcessPoolExecutor] = {}
 
     def workers(self) -> list[Worker]:
         return self.listed
 
     def suits(self, worker: Worker, job: Job) -> bool:
-        """Cards train the networks, while the processor grows the trees."""
-        on_card = job.learner.uses_device and any(w.device != "cpu" for w in self.listed)
-        return on_card == (worker.device != "cpu")
+        """GPUs train the networks, while the CPU grows the trees."""
+        if self.listed[0].device == "cpu":
+            return True
+        return job.step.estimator.uses_gpu == (worker.device != "cpu")
 
-    def submit(self, worker: Worker, job: Job, stage: bytes, store: Store) -> Future[Result]:
-        checkpoint = CheckpointFile(store.model(job.name).with_suffix(""), self.checkpoint_seconds)
-        # Trees that build on an autoencoder still borrow a card to run it.
-        device = worker.device if job.learner.uses_device or not stage else self.listed[0].device
-        arguments = stage, device, worker.threads, checkpoint
+    def submit(self, worker: Worker, order: Order) -> Future[Result]:
         if len(self.listed) == 1:
             future = Future[Result]()
-            future.set_result(work(job, self.data, *arguments))
+            try:
+                future.set_result(order.carry_out(self.data, worker))
+            except Exception as error:
+                future.set_exception(error)
             return future
         if worker not in self.processes:
-            threads = {"OMP_NUM_THREADS": str(worker.threads)}
             self.processes[worker] = ProcessPoolExecutor(
-                1, initializer=_receive, initargs=[self.data, self.modules], env=threads
+                max_workers=1,
+                initializer=_start_worker,
+                initargs=[self.data, self.modules],
+                env={"OMP_NUM_THREADS": str(worker.threads)},
             )
-        return self.processes[worker].submit(_work_in_process, job, *arguments)
+        return self.processes[worker].submit(_carry_out, order, worker)
+
+    def replace(self, worker: Worker) -> None:
+        """After its process has died. The next job starts another."""
+        self.processes.pop(worker).shutdown(kill_workers=True)
 
     def close(self) -> None:
         for process in self.processes.values():
             process.shutdown(kill_workers=True)
 
 
-def _receive(data: Data, modules: list[str]) -> None:
+def _start_worker(data: Dataset, modules: list[str]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the run, which then stops us
     # loky restarts a worker that grows by 300 MB, which loading torch and training does.
     process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
-    _data.append(data)
+    _received.append(data)
     for module in modules:  # now, so that an edit during the run counts from the next one
         fingerprint(module)
-        import_module("swapstack." + module.removesuffix(".py").replace("/", "."))
+        import_module(module)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 
 def _end_with_parent() -> None:
-    """A run that is killed must leave no worker behind, holding its memory and its card."""
+    """A run that is killed must leave no worker behind, holding its memory and its GPU."""
     psutil.Process(os.getppid()).wait()
     os._exit(1)
 
 
-def _work_in_process(job: Job, *arguments: Any) -> Result:
-    return work(job, _data[0], *arguments)
+def _carry_out(order: Order, worker: Worker) -> Any:
+    return order.carry_out(_received[0], worker)
 
 
-def spread(jobs: Sequence[Job], pool: Any, store: Store) -> Iterator[Job]:
-    """Train and store the jobs on `Local` or `Cluster` workers, and yield each as it finishes."""
-    waiting, running, finished = list(jobs), dict[Any, tuple[Worker, Job]](), queue.Queue[Any]()
-    while waiting or running:
-        unfinished = {job.name for job in waiting} | {job.name for _, job in running.values()}
-        busy = [worker for worker, _ in running.values()]
-        for worker in pool.workers():
-            ready = [j for j in waiting if not (j.stage and j.stage.name in unfinished)]
-            job = next((job for job in ready if pool.suits(worker, job)), None)
-            if job and worker not in busy:
-                waiting.remove(job)
-                stage = store.model(job.stage.name).read_bytes() if job.stage else b""
-                future = pool.submit(worker, job, stage, store)
-                running[future] = worker, job
-                future.add_done_callback(finished.put)
-        try:
-            future = finished.get(timeout=2)
-        except queue.Empty:  # look again for workers that came or went
-            continue
-        _, job = running.pop(future)
-        try:
-            store.save(job, future.result())
-        except pool.lost as error:
-            raise RunError(
-                f"{job}: its worker died ({type(error).__name__}), most likely for lack of memory. "
-                "Lower `workers`, or the learner's size. What was finished is kept."
-            ) from None
-        yield job
+@contextmanager
+def _memory_explained(name: str, device: str) -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if not isinstance(error, MemoryError) and "out of memory" not in str(error):
+            raise
+        raise RunError(
+            f"{name} ran out of memory on {device}. Make its batch_size or layers smaller. "
+            "What was finished is kept."
+        ) from None

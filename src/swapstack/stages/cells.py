@@ -1,10 +1,14 @@
 """From a table to the cells that the networks take: scaled numbers and pooled levels."""
 
+from typing import Literal
+
 import numpy as np
 
-from swapstack.nn.layout import Layout
+from swapstack.nn.inputs import Layout
 from swapstack.stages.gaussrank import Knots, fit_knots, interpolate
 from swapstack.table.table import Table
+
+Scaling = Literal["gaussrank", "standard"]
 
 MIN_LEVEL_ROWS = 10  # rarer levels share one embedding
 MAX_LEVELS = 10_000
@@ -13,12 +17,18 @@ FIT_ROWS = 100_000  # evenly spaced; more would hardly move the knots
 
 
 class Cells:
-    def __init__(self, table: Table, scaling: str = "gaussrank") -> None:
-        schema, columns = table.schema, table.numbers[:: len(table) // FIT_ROWS + 1].T
+    def __init__(self, table: Table, scaling: Scaling = "gaussrank") -> None:
+        schema = table.schema
+        columns = table.numbers[:: len(table) // FIT_ROWS + 1].T
         sparse = [_is_sparse_count(column) for column in columns]
-        fits = [_log_knots if is_sparse else fit_knots for is_sparse in sparse]
-        fits = fits if scaling == "gaussrank" else [_standard_knots] * len(columns)
-        self.knots = [fit(column) for fit, column in zip(fits, columns, strict=True)]
+        self.knots = []
+        for column, is_sparse in zip(columns, sparse, strict=True):
+            if scaling == "standard":
+                self.knots.append(_standard_knots(column))
+            elif is_sparse:
+                self.knots.append(_log_knots(column))
+            else:
+                self.knots.append(fit_knots(column))
         binary = [np.array_equal(scores, [0, 1]) for _, scores in self.knots]
         common = [sum(n >= MIN_LEVEL_ROWS for n in counts) for counts in schema.counts.values()]
         self.layout = Layout(
@@ -35,6 +45,7 @@ class Cells:
 
     def __call__(self, table: Table) -> np.ndarray:
         """`(rows, columns)` in float32, as `Layout` describes."""
+        table = table.keep(self.layout.names)
         numeric = self.layout.numeric
         cells = np.empty((len(table), len(self.layout.names)), np.float32)
         cells[:, :numeric] = interpolate(table.numbers, self.knots)
@@ -45,10 +56,9 @@ class Cells:
 
 def _is_sparse_count(column: np.ndarray) -> bool:
     present = column[np.isfinite(column)]
-    counts = (
-        len(present) > 0 and present.min() == 0 and present.max() > 1 and not (present % 1).any()
-    )
-    return bool(counts and np.mean(present == 0) > 1 / 3)
+    if not len(present) or (present % 1).any():
+        return False
+    return bool(present.min() == 0 and present.max() > 1 and np.mean(present == 0) > 1 / 3)
 
 
 def _log_knots(column: np.ndarray) -> Knots:

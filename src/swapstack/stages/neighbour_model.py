@@ -11,15 +11,18 @@ from torch import Tensor
 
 from swapstack.nn.device import seeded
 from swapstack.nn.kriging import Kriging
-from swapstack.nn.search import nearest
+from swapstack.nn.losses import link, row_losses
+from swapstack.nn.nearest import nearest
 from swapstack.nn.train import PREDICT_ROWS, Schedule, Trainer
-from swapstack.stages.labels import Labels
+from swapstack.task.labels import Labels
 
 MAX_POINTS = 150_000  # neighbours come from at most so many training rows
 MAX_WIDTH = 96
-QUERIES, STEPS_PER_SEARCH = 256, 10  # of a training step
+QUERIES = 256  # rows in a training step
+STEPS_PER_SEARCH = 10
 BETAS = (0.8, 0.95)
 MEANS_OF = (1, 3, 8, 32)  # neighbours
+KRIGED = "kriged neighbours"
 MAX_OUTPUTS = 10  # with more classes, only the commonest get those means
 
 
@@ -45,7 +48,7 @@ class Projection:
         return torch.cat([(features(batch) - centre) @ axes for batch in batches])
 
 
-class Neighbours:
+class NeighbourModel:
     """Kriging among the training rows. A training row is never told of its own inner fold."""
 
     def __init__(self, count: int, metric: str, steps: int, hidden: int = 0) -> None:
@@ -55,7 +58,8 @@ class Neighbours:
         self, points: Tensor, labels: Labels, seed: int, queries: np.ndarray | None = None
     ) -> Self:
         """Learn the space and the kernel by predicting the rows `queries`, by default all."""
-        device, rows = points.device, np.flatnonzero(labels.weights)
+        device, rows = points.device, np.arange(len(points))
+        self.scale = labels.scale
         kept = np.sort(np.random.default_rng(seed).permutation(rows)[:MAX_POINTS])
         self.points = points[kept]
         self.outcomes = torch.tensor(labels.outcomes[kept], device=device)
@@ -85,8 +89,8 @@ class Neighbours:
 
         def loss(rows: Tensor, near: Tensor) -> Tensor:
             own, known = model.embed(points[rows]), model.embed(self.points[near])
-            losses = model.losses(model(own, known, self.outcomes[near]), outcomes[rows])
-            return (losses * weights[rows]).mean()
+            scores = model(own, known, self.outcomes[near])
+            return (row_losses(scores, outcomes[rows], labels.objective) * weights[rows]).mean()
 
         searches = math.ceil(self.steps / STEPS_PER_SEARCH)
         decay = min(3000 / len(points), 1.5)  # the fewer the rows, the less the space may bend
@@ -98,22 +102,23 @@ class Neighbours:
 
     def predict(self, points: Tensor, inner: np.ndarray | None = None) -> np.ndarray:
         """`(rows, outputs)`. For training rows, give their inner folds."""
-        found = [self.model(*batch) for batch in self._batches(points, inner)]
-        return torch.cat(found).numpy(force=True)
+        scores = torch.cat([self.model(*batch) for batch in self._batches(points, inner)])
+        return self.scale.undo(link(scores, self.model.objective).numpy(force=True))
 
     def features(self, points: Tensor, inner: np.ndarray | None = None) -> np.ndarray:
-        """The prediction, the mean outcomes of the nearest few, and two distances."""
+        """In standard units, the prediction and the means of the nearest few; two distances."""
         found = []
         for queries, near, outcomes in self._batches(points, inner):
             means = [outcomes[:, :k, self.commonest].mean(1) for k in MEANS_OF]
             distances = (near[:, [0, self.count // 4]] - queries[:, None]).norm(dim=2)
-            found.append(torch.cat([self.model(queries, near, outcomes), *means, distances], 1))
+            kriged = link(self.model(queries, near, outcomes), self.model.objective)
+            found.append(torch.cat([kriged, *means, distances], dim=1))
         return torch.cat(found).numpy(force=True)
 
-    def feature_names(self) -> list[str]:
-        kriged = ["kriged neighbours"] * self.outcomes.shape[1]
-        means = [f"mean of {k} neighbours" for k in MEANS_OF for _ in self.commonest]
-        return kriged + means + ["distance to neighbours"] * 2
+    def names(self) -> list[str]:
+        kriged = [f"{KRIGED} {k}" for k in range(self.outcomes.shape[1])]
+        means = [f"mean of {n} neighbours {k}" for n in MEANS_OF for k in self.commonest]
+        return [*kriged, *means, "distance to the nearest", "distance to neighbours"]
 
     def to(self, device: torch.device) -> Self:
         self.model.to(device)
@@ -125,11 +130,9 @@ class Neighbours:
         self, points: Tensor, inner: np.ndarray | None
     ) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
         queries = self.to(points.device).model.embed(points)
-        folds = (
-            None
-            if inner is None
-            else (torch.tensor(inner, device=points.device).long(), self.folds)
-        )
+        folds = None
+        if inner is not None:
+            folds = (torch.tensor(inner, device=points.device).long(), self.folds)
         numbers = nearest(queries, self.points, self.count, folds)
         for batch, near in zip(queries.split(512), numbers.split(512), strict=True):
             yield batch, self.points[near], self.outcomes[near]

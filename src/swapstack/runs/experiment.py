@@ -1,0 +1,222 @@
+"""What surrounds the pipeline: the checks before training, the cache, and writing the run."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tomlkit
+
+from swapstack import files, kinds, usercode
+from swapstack.config.load import (
+    Options,
+    map_paths,
+    run_folder,
+    submission_file,
+    to_toml,
+    user_files,
+)
+from swapstack.config.settings import Config
+from swapstack.ensemble.predictions import Predictions
+from swapstack.ensemble.sources import gather
+from swapstack.errors import InputError
+from swapstack.kinds import Step
+from swapstack.progress import say
+from swapstack.runs import inputs, resources
+from swapstack.runs.cluster import Cluster
+from swapstack.runs.code import digest, logic, package_zip
+from swapstack.runs.command import command_text
+from swapstack.runs.finish import finish
+from swapstack.runs.folder import check_output, is_run, locked, replacing
+from swapstack.runs.indexes import index_files
+from swapstack.runs.jobs import ALL_ROWS, Job, Planner, with_needs
+from swapstack.runs.manifest import Manifest
+from swapstack.runs.reports import Reports
+from swapstack.runs.scheduler import Scheduler
+from swapstack.runs.store import Store
+from swapstack.runs.summary import Training
+from swapstack.runs.workers import Fit, Local
+from swapstack.table.sources import find, size
+from swapstack.table.submission import to_csv
+from swapstack.task.labels import Labels
+
+Frames = Mapping[str, Any]  # DataFrames or paths from Python, in place of the competition's files
+
+
+class Experiment:
+    """A run before its training: all is read and checked, and nothing is written."""
+
+    def __init__(self, config: Config, frames: Frames, folder: Path, submission: Path | None):
+        self.folder, self.submission, self.store = folder, submission, Store(folder)
+        # The code is taken now, since it may be edited while we train.
+        own_code = usercode.bundle(user_files(config)) | {"swapstack.zip": package_zip()}
+        self.files = {f"code/{name}": content for name, content in own_code.items()}
+
+        self.config, self.data, self.form = inputs.read_inputs(config, frames)
+        self.files |= index_files(frames, self.data.labelled)
+        gather([Predictions.of(self.data)], config.blend)  # checks blend.outside before training
+        self.planner = Planner(self.data, config.seed)
+
+        self.learners = {name: kinds.learner(config, name) for name in config.learners}
+        steps = [step for variants in self.learners.values() for step in variants]
+        for step in steps:
+            self.check(step)
+        self.gpus: dict[str, str] = {}
+        self.workers = []
+        if not config.cluster:
+            if any(map(resources.uses_gpu, steps)):
+                self.gpus = resources.gpus(config.device)
+            self.workers = resources.local_workers(
+                self.data, steps, list(self.gpus), config.workers, config.memory_gb
+            )
+
+    @property
+    def device(self) -> str | list[str]:
+        if self.config.cluster:
+            return f"the cluster at {self.config.cluster}"
+        return list(self.gpus.values()) or "cpu"
+
+    def describe(self) -> str:
+        data = self.data
+        device = self.device if isinstance(self.device, str) else " and ".join(self.device)
+        return (
+            f"{len(data.y):,} training and {len(data.test_ids):,} test rows, "
+            f"{len(data.table.schema.names)} columns, {len(data.folds.names)} folds, preset "
+            f"{self.config.preset}, on {device}, in {self.folder}"
+        )
+
+    def check(self, learner: Step) -> None:
+        """Refuse what only the estimators and the table can tell, before any training."""
+        data, task = self.data, self.data.task
+        rows = np.linspace(0, len(data.y) - 1, 200).astype(int)
+        y = task.to_model(data.y[rows])[:, 0]
+        outputs = task.outputs // len(task.targets)
+        weight = None if data.weight is None else np.ones(len(rows))
+        labels = Labels(y, task.objective, outputs, np.arange(len(rows)) % 10, weight)
+        table = data.table[rows]
+        device = "cpu" if self.config.cluster else self.config.device
+        for step in [*learner.stages, learner]:
+            if not step.stages:  # whose columns are known only once they are fitted
+                table.require(step.columns, f"{step.name}.columns")
+        for step in learner.with_needs():
+            try:
+                estimator = deepcopy(step.estimator).set_params(device=device)
+                estimator.check(table.select(step.columns), labels)
+            except (TypeError, ValueError) as error:  # InputError is one too
+                raise InputError(f"{step.name}: {error}") from None
+
+    @contextmanager
+    def scheduler(self, fit: Fit) -> Iterator[Scheduler]:
+        """Its workers start with their first job, and end with the block."""
+        pool: Local | Cluster
+        if self.config.cluster:
+            pool = Cluster(self.data, self.config.cluster, self.config.device)
+        else:
+            learners = [step for variants in self.learners.values() for step in variants]
+            steps = [step for learner in learners for step in learner.with_needs()]
+            modules = sorted({type(step.estimator).__module__ for step in steps})
+            pool = Local(self.data, self.workers, modules)
+        with closing(pool):
+            yield Scheduler(pool, fit, self.store, self.config.checkpoint_seconds)
+
+    def train(self, jobs: Sequence[Job], fit: Fit) -> None:
+        """Fit those of the jobs, and of their stages, that are not yet stored."""
+        # The autoencoder first, then fold by fold, so that the time left is soon known.
+        jobs = with_needs(sorted(jobs, key=lambda job: -1 if job.fold is ALL_ROWS else job.fold))
+        jobs.sort(key=lambda job: job.step.estimator.uses_labels)
+        todo = [job for job in jobs if not self.store.has(job)]
+        if len(todo) < len(jobs):
+            say(f"Reusing {len(jobs) - len(todo)} of {len(jobs)} models.")
+        if todo:
+            with self.scheduler(fit) as scheduler:
+                scheduler.run(todo)
+
+    def publish(
+        self,
+        jobs: Sequence[Job],
+        shares: dict[str, dict[str, float]],
+        predictions: Predictions,
+        submit: bool = True,
+    ) -> None:
+        """Blend, decide and score, and replace the run folder's tables, report and settings."""
+        jobs = with_needs(jobs)
+        seconds = dict.fromkeys((job.step.name for job in jobs), 0.0)
+        libraries = {}
+        reports = Reports()
+        for job in jobs:
+            arrays = self.store.arrays(job)
+            seconds[job.step.name] += float(arrays["seconds"])
+            libraries[job.step.name] = json.loads(str(arrays["libraries"]))
+            reports.add(job, arrays)
+        stages: dict[str, str] = {}
+        for job in sorted(jobs, key=lambda job: job.fold is not ALL_ROWS):
+            if job.step.is_stage:
+                stages.setdefault(job.step.name, job.name)
+        manifest = Manifest(
+            task=self.data.task,
+            shares=shares,
+            stages=stages,
+            jobs=[job.name for job in jobs],
+            libraries=libraries,
+        )
+
+        settings = map_paths(self.config.model_dump(), str, lambda file: f"code/{Path(file).name}")
+        own_files = {
+            name.removeprefix("code/"): digest(logic(name, content))
+            for name, content in self.files.items()
+            if name.startswith("code/") and name != "code/swapstack.zip"
+        }
+        training = Training(
+            demo=self.config.demo, seconds=seconds, device=self.device, code=own_files
+        )
+        with replacing(self.folder) as draft:
+            for name, table in (reports.tables() | {"drift.csv": self.data.drift}).items():
+                files.write(draft / name, to_csv(table))
+            for name, content in self.files.items():
+                files.write(draft / name, content)
+            files.write(draft / "config.toml", tomlkit.dumps(settings))
+            files.write(draft / "model.json", manifest.model_dump_json(indent=2))
+            self.data.reader.save(draft)
+            if predictions.oof:
+                finish(draft, [predictions], self.form, self.config.blend, training, submit)
+
+
+@contextmanager
+def open_experiment(options: Options, frames: Frames = {}, also: str = "") -> Iterator[Experiment]:
+    """An experiment that holds its folder. `also` names a learner to have besides the listed."""
+    asked = inputs.settings(options, frames)
+    config = kinds.resolved(asked, also)
+    folder = run_folder(options, config)
+    submission = options.submission or (None if frames else submission_file(folder, config.demo))
+    check_output(folder, submission, inputs.paths(config, frames, options))
+    if config.device != "auto" and not config.cluster:
+        resources.gpus(config.device)  # a GPU that was asked for must work, whatever the learners
+
+    with ExitStack() as stack:
+        if config.demo:
+            needed = resources.DEMO_ROW * (config.demo_train_rows + config.demo_test_rows)
+            cure = "Lower demo_train_rows and demo_test_rows."
+            resources.require_memory(needed, config.memory_gb, cure)
+            stack.enter_context(locked(folder))
+            config.input = inputs.write_demo_files(folder, config)
+        elif not frames:  # before they are read, their size is all that is known
+            needed = sum(
+                size(find(config.input, name)) for name in (config.train, config.test) if name
+            )
+            cure = "That is only to read the files: take fewer rows or columns."
+            resources.require_memory(needed, config.memory_gb, cure)
+
+        experiment = Experiment(config, frames, folder, submission)
+        if not frames:
+            learners = config.learners if config.learners != asked.learners else None
+            experiment.files["command.toml"] = command_text(
+                options, config.input, learners
+            ).encode()
+        stack.enter_context(locked(folder))  # not sooner, so that bad input leaves no folder behind
+        if not is_run(folder):
+            files.write(folder / "config.toml", to_toml(experiment.config))
+        say(experiment.describe())
+        yield experiment

@@ -1,0 +1,107 @@
+"""Give each job to the next free worker once its stages are ready, and store what comes back."""
+
+import queue
+import time
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+from typing import Any
+
+from tqdm import tqdm
+
+from swapstack.errors import RunError
+from swapstack.progress import say
+from swapstack.runs.cluster import Cluster
+from swapstack.runs.jobs import Job
+from swapstack.runs.store import Store
+from swapstack.runs.workers import Fit, Local, Order, Worker
+
+
+class Scheduler:
+    def __init__(
+        self, pool: Local | Cluster, fit: Fit, store: Store, checkpoint_seconds: float
+    ) -> None:
+        self.pool, self.fit, self.store = pool, fit, store
+        self.checkpoint_seconds = checkpoint_seconds
+
+    def run(self, jobs: Sequence[Job], quiet: bool = False) -> None:
+        """Fit and store the jobs. If one fails, the other learners finish before it is raised."""
+        self.waiting = list(jobs)
+        self.running: dict[Any, tuple[Worker, Job]] = {}  # by future
+        self.finished = queue.Queue[Any]()
+        start = time.monotonic()
+        seconds: dict[str, float] = {}
+        failures = []
+        while self.waiting or self.running:
+            self._start_jobs()
+            try:
+                future = self.finished.get(timeout=2)
+            except queue.Empty:  # look again for workers that came or went
+                continue
+            worker, job = self.running.pop(future)
+            try:
+                result = self._result(future, worker, job)
+            except Exception as error:
+                failures.append(error)
+                self._give_up(job, error)
+                continue
+            self.store.save(job, result)
+            seconds[job.name] = float(result.arrays["seconds"])
+            if not quiet:
+                left = tqdm.format_interval(time_left(jobs, seconds, time.monotonic() - start))
+                say(f"[{len(seconds)}/{len(jobs)}] {job}: {seconds[job.name]:.1f} s; {left} left")
+        if failures:
+            raise failures[0]
+
+    def _start_jobs(self) -> None:
+        busy = [worker for worker, _ in self.running.values()]
+        unfinished = {job.name for job in self.waiting}
+        unfinished |= {job.name for _, job in self.running.values()}
+        for worker in self.pool.workers():
+            if worker in busy:
+                continue
+            for job in self.waiting:
+                is_ready = unfinished.isdisjoint(need.name for need in job.needs)
+                if is_ready and self.pool.suits(worker, job):
+                    self._start(job, worker)
+                    break
+
+    def _start(self, job: Job, worker: Worker) -> None:
+        self.waiting = [other for other in self.waiting if other is not job]
+        needs = {need.name: self.store.model_file(need.name).read_bytes() for need in job.needs}
+        checkpoint = self.store.model_file(job.name).with_suffix("")
+        order = Order(self.fit, job, needs, checkpoint, self.checkpoint_seconds)
+        future = self.pool.submit(worker, order)
+        self.running[future] = worker, job
+        future.add_done_callback(self.finished.put)
+
+    def _result(self, future: Any, worker: Worker, job: Job) -> Any:
+        try:
+            return future.result()
+        except self.pool.lost as error:
+            self.pool.replace(worker)
+            raise RunError(
+                f"{job}: its worker died ({type(error).__name__}), most likely for lack of memory. "
+                "Lower `workers`, or the learner's size. What was finished is kept."
+            ) from None
+
+    def _give_up(self, failed: Job, error: Exception) -> None:
+        """Drop the step's other folds, and all that builds on it."""
+
+        def is_lost(job: Job) -> bool:
+            return any(own.step.name == failed.step.name for own in [*job.needs, job])
+
+        self.waiting = [job for job in self.waiting if not is_lost(job)]
+        if self.waiting:
+            say(f"{failed} failed, and the other learners go on: {error}")
+
+
+def time_left(jobs: Sequence[Job], seconds: Mapping[str, float], elapsed: float) -> float:
+    """A job should take as long as its step's finished ones, or else as all finished ones."""
+    taken = defaultdict(list)
+    for job in jobs:
+        if job.name in seconds:
+            taken[job.step.name].append(seconds[job.name])
+    waiting = [job.step.name for job in jobs if job.name not in seconds]
+    work_left = sum(fmean(taken[name] or seconds.values()) for name in waiting)
+    return elapsed * work_left / sum(seconds.values())

@@ -1,0 +1,47 @@
+"""`swapstack train`: the pipeline, one learner or stage at a time."""
+
+from pathlib import Path
+
+from swapstack import kinds
+from swapstack.config.load import Options
+from swapstack.errors import InputError
+from swapstack.pipeline import fit, plan, publish
+from swapstack.progress import say
+from swapstack.runs.experiment import Frames, open_experiment
+from swapstack.runs.jobs import with_needs
+from swapstack.runs.summary import announce, read_summary
+
+
+def train(name: str, options: Options, frames: Frames = {}) -> Path:
+    """Train it, and score the learners that are then trained. Returns the run folder."""
+    with open_experiment(options, frames, also=name) as experiment:
+        folder = experiment.folder
+        jobs = {own: plan(experiment, steps) for own, steps in experiment.learners.items()}
+        if name not in jobs:
+            stages = kinds.stage(experiment.config, name)
+            for stage in stages:
+                experiment.check(stage)
+            jobs[name] = plan(experiment, stages)
+
+        others = [other for other in jobs if other != name]
+        trained = [own for own in others if all(map(experiment.store.has, with_needs(jobs[own])))]
+        untrained = [other for other in others if other not in trained]
+        was_scored = read_summary(folder).models if (folder / "summary.json").exists() else {}
+        was_finished = (folder / "submission.csv").exists()
+        if was_finished and not trained and any(other in was_scored for other in others):
+            raise InputError(
+                f"{folder} holds a finished run, and none of its other learners would be valid "
+                "with these settings. Choose another --output, or repeat `swapstack run`."
+            )
+
+        experiment.train(jobs[name], fit)
+        if untrained:
+            say(f"Not in the blend until trained with these settings: {', '.join(untrained)}.")
+        is_scored = bool(trained) or name in experiment.learners
+        if is_scored or not was_scored:
+            done = [job for own in [*trained, name] for job in jobs[own]]
+            publish(experiment, done, submit=was_finished and not untrained)
+        if is_scored:
+            announce(folder, None)
+            say(f"For a submission with these scores: swapstack blend --output {folder}")
+        return folder
