@@ -63,7 +63,8 @@ def check_sources(
             _check_range(member, truth)
         if member.source and len(member.test) >= FEWEST_TEST_ROWS:
             _check_move(member, others)
-            _check_agreement(member, others)
+            if member.oof.std() > NEGLIGIBLE * truth.std():  # a constant agrees with nothing
+                _check_agreement(member, others)
 
 
 def same_folds(theirs: Predictions, ours: Predictions) -> None:
