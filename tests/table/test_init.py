@@ -192,3 +192,10 @@ def test_real_competitions_load_as_they_are(real_data, name, expected):
     init(real_data / name, competition=Path("found.toml"))
     found = tomllib.loads(Path("found.toml").read_text())
     assert (found["id"], found["target"], found["task"], found["folds"]["kind"]) == expected
+
+
+@pytest.mark.parametrize(("name", "is_id"), [("customer_id", True), ("visit_nbr", False)])
+def test_unique_numbers_in_no_order_are_the_id_only_if_called_so(made, name, is_id):
+    made.rows = made.rows.assign(id=made.random.permutation(900)[:600]).rename(columns={"id": name})
+    found = made.write().init()
+    assert (found["id"] == name, name in found["columns"]["numeric"]) == (is_id, not is_id)

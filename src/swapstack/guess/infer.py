@@ -50,7 +50,8 @@ def infer(found: Findings, frames: Mapping[str, Any], config: Config) -> None:
 
     with reading(sheets[0].source):
         targets = _targets(found, train, test, sample)
-        id_name = _id(found, train.drop(columns=targets), test, sample)
+        id_name = config.id or _id(train.drop(columns=targets), test, sample)
+        id_name = found.note("id", id_name, "" if id_name else "none: rows are numbered")
         if list(sample) == [id_name]:
             raise InputError(
                 f"{sample_name} has only the column {id_name!r}, and none for the "
@@ -67,39 +68,48 @@ def _targets(
     found: Findings, train: pd.DataFrame, test: pd.DataFrame | None, sample: pd.DataFrame
 ) -> list[str]:
     absent = [] if test is None else [name for name in train if name not in test]
-    submitted = [n for n in absent or train if n in sample and n != id_column(sample, "")]
-    named = [n for n in absent or train if n.casefold() in ("target", "label", "class", "y")]
-    clues = {"not in the test file": absent, "in the sample submission": submitted}
-    clues["by its name"] = named
-    if not absent:
-        clues["a guess, the last column: --target settles it"] = list(train)[-1:]
-    for reason, names in clues.items():
-        if len(names) == 1 or (names and names is submitted) or "target" in found.chosen:
-            target = found.note("target", names[0] if len(names) == 1 else names, reason)
-            names = [target] if isinstance(target, str) else target
-            return [str(require(train, str(name), "Correct --target.").name) for name in names]
-    raise InputError(f"The test file lacks {', '.join(absent)}. Name the target with --target.")
+    candidates = absent or list(train)
+    submitted = [name for name in candidates if name in sample and name != id_column(sample, "")]
+    named = [name for name in candidates if name.casefold() in ("target", "label", "class", "y")]
+    if len(absent) == 1 or "target" in found.chosen:
+        names, reason = absent, "not in the test file"
+    elif submitted:
+        names, reason = submitted, "in the sample submission"
+    elif len(named) == 1:
+        names, reason = named, "by its name"
+    elif not absent:
+        names, reason = candidates[-1:], "a guess, the last column: --target settles it"
+    else:
+        raise InputError(f"The test file lacks {', '.join(absent)}. Name the target with --target.")
+    target = found.note("target", names[0] if len(names) == 1 else names, reason)
+    names = [target] if isinstance(target, str) else target
+    return [str(require(train, str(name), "Correct --target.").name) for name in names]
 
 
-def _id(
-    found: Findings, train: pd.DataFrame, test: pd.DataFrame | None, sample: pd.DataFrame
-) -> str:
-    shared = [name for name in train if test is None or name in test]
-    unique = [name for name in shared if values.sample(train[name], 1000).is_unique]
-    unique = [name for name in unique if train[name].is_unique and not train[name].hasnans]
-    # A column that is plainly the id is taken even if it repeats, so that the run reports that.
-    names = [name for name in shared if name in sample or name.casefold() == "id"]
+def _id(train: pd.DataFrame, test: pd.DataFrame | None, sample: pd.DataFrame) -> str:
     in_sample = id_column(sample, "")
     if test is not None and in_sample in test and in_sample not in train:
-        names.insert(0, f"{{{in_sample}}}")  # as a joined id, the training file need not have it
-    names += [name for name in unique if named_like_code(name)]
-    first_is_unique = bool(unique) and unique[0] == shared[0] and "id" not in found.chosen
-    if not names and first_is_unique:
-        first = train[unique[0]]
-        counts_rows = first.is_monotonic_increasing and is_counter(first)
-        if counts_rows or infer_role(first)[0] == "drop":
-            names = unique
-    return found.note("id", names[0] if names else "", "" if names else "none: rows are numbered")
+        return f"{{{in_sample}}}"  # as a joined id, the training file need not have it
+    shared = [name for name in train if test is None or name in test]
+    for name in shared:
+        if name in sample or name.casefold() == "id":
+            return name  # even if it repeats, so that the run reports that
+    for name in [name for name in shared if named_like_code(name)] + shared[:1]:
+        if _only_names_rows(train[name]):
+            return name
+    return ""
+
+
+def _only_names_rows(column: pd.Series) -> bool:
+    """Unique numbers may be a measurement, unless they count up or are called an id."""
+    name = str(column.name)
+    if column.hasnans or not values.sample(column, 1000).is_unique or not column.is_unique:
+        return False
+    if column.dtype.kind != "f":
+        return named_like_code(name) or infer_role(column)[0] == "drop"
+    if named_like_code(name):
+        return name.casefold().endswith("id") or column.is_monotonic_increasing
+    return column.is_monotonic_increasing and is_counter(column)
 
 
 def _markers(files: list[pd.DataFrame]) -> list[str] | dict[str, list[str]]:
@@ -107,7 +117,9 @@ def _markers(files: list[pd.DataFrame]) -> list[str] | dict[str, list[str]]:
 
     They are listed by column if a marker of one column could be a real value in another.
     """
-    everywhere, own, lowest = set[str](), dict[str, list[str]](), 0.0
+    everywhere: set[str] = set()
+    own: dict[str, list[str]] = {}
+    lowest = 0.0  # of the real values
     for name in files[0]:
         columns = [frame[name] for frame in files if name in frame]
         if columns[0].dtype == "category":
@@ -136,14 +148,18 @@ def _task(found: Findings, labels: list[pd.Series], answers: pd.DataFrame, submi
     classes = []
     if words.mean() > 0.5 or target.nunique() <= MAX_CLASSES:
         classes = fit_target([target], "multiclass")[0].classes
-    count, levels = len(classes) or target.nunique(), set(values.levels(target)[1])
+    count = len(classes) or target.nunique()
+
+    # What the sample shows: a label in each row, several labels in a cell, or a column per class.
+    levels = set(values.levels(target)[1])
     shown = set(values.levels(answers.iloc[:, 0])[1]) if answers.shape[1] == 1 else set()
     shows_labels = bool(shown) and shown <= levels
     ranked = str(answers.iloc[0, 0]).split() if shown and not shows_labels else []
     top = len(ranked) if len(ranked) > 1 and set(ranked) <= levels else 0
     by_class = bool(classes and class_columns(list(answers), classes))
 
-    metric, reason = found.chosen.get("metric"), f"{count:,} distinct values"
+    metric = found.chosen.get("metric")
+    reason = f"{count:,} distinct values"
     kinds = list(get_metric(metric).kinds) if metric else ["binary", "multiclass", "regression"]
     if len(labels) > 1 and kinds != ["multiclass"]:
         kinds = [kind for kind in kinds if kind != "multiclass"]
@@ -178,8 +194,8 @@ def _task(found: Findings, labels: list[pd.Series], answers: pd.DataFrame, submi
     submit = found.note("submit", "auto", f"{usual}, for this metric")
     if task == "binary" and count == 2:
         probabilities = (usual if submit == "auto" else submit) == "probabilities"
-        needed = submits and probabilities and not by_class
-        needed = needed or metric in ("f1", "average_precision")
+        submits_one_class = submits and probabilities and not by_class
+        needed = submits_one_class or metric in ("f1", "average_precision")
         _positive(found, labels, [] if by_class else list(answers), needed)
 
 

@@ -70,7 +70,9 @@ def infer_settings(frames: Mapping[str, Any], layer: Layer) -> Layer:
 
 
 def _files(found: Findings, folder: Path) -> dict[str, Source | None]:
-    if not (present := tables(folder)):
+    """Which of the folder's tables are the training file, the test file and the sample."""
+    present = tables(folder)
+    if not present:
         raise InputError(f"There is no CSV, Parquet, gzip or zip table in {folder}.")
     extra = {stem(name) for name in validate({"extra": found.chosen.get("extra", [])}).extra}
     present = [table for table in present if stem(table.name) not in extra]

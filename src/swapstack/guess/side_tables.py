@@ -58,8 +58,8 @@ def choose_joins(
 
 def _key(side: pd.DataFrame, rows: Rows, date_format: str) -> list[str]:
     """The shared columns that tell the side table's rows apart, and find the training rows."""
-    if any(target.name in side for target in rows.task.targets):
-        return []  # more labelled rows, or answers
+    if any(target.name in side for target in rows.task.targets) or set(side) == set(rows.train):
+        return []  # more rows of the same kind, or their answers
     shared = [name for name in side if name in rows.train and _may_be_key(side[name])]
     shared = [name for name in shared if rows.test is None or name in rows.test]
     shared.sort(key=lambda name: (not named_like_code(name), -side[name].nunique()))

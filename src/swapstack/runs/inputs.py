@@ -61,7 +61,8 @@ def paths(config: Config, frames: Mapping[str, Any], options: Options) -> list[P
         *frames.get("extra", []),
     ]
     found += [Path(path) for path in [*named, *user_files(config)]]
-    if not frames and (file := competition_file(options)).name != "config.toml":
+    file = competition_file(options)
+    if not frames and file.name != "config.toml":
         found.append(file)
     return [path for path in found if isinstance(path, Path)]
 

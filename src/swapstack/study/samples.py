@@ -133,19 +133,22 @@ def _positions(
     """The ids in order, and for each row of the frames the numbers of its id and of its step."""
     keys = []
     for source, frame in zip(series, frames, strict=True):
-        if odd := set(frame) ^ set(frames[0]):
+        odd = set(frame) ^ set(frames[0])
+        if odd:
             raise InputError(f"{source} differs from the first series in the column {min(odd)!r}.")
         with reading(source):
             ids = require(frame, id_name, "Correct --id.")
             steps = values.numbers_and_words(require(frame, time, "Correct --time."))[0]
-        if (bad := ids.isna().to_numpy() | ~np.isfinite(steps) | (steps != steps.round())).any():
+        bad = ids.isna().to_numpy() | ~np.isfinite(steps) | (steps != steps.round())
+        if bad.any():
             raise InputError(
                 f"Row {bad.argmax() + 1} of {source} needs an id in {id_name!r} and a whole number "
                 f"in {time!r}. Number the steps, or name other columns with --id and --time."
             )
         keys.append(pd.DataFrame({"id": ids.astype(object), "step": steps, "source": source}))
     key = pd.concat(keys)
-    if len(again := key[key.duplicated(["id", "step"])]):
+    again = key[key.duplicated(["id", "step"])]
+    if len(again):
         first = again.iloc[0]
         raise InputError(
             f"{first['source']} repeats {id_name} {first['id']!r} at {time} {first['step']:g}. "

@@ -96,9 +96,7 @@ def read_rows(config: Config, frames: Mapping[str, Any] = {}) -> Rows:
 
     targets, y = read_labels(sheets, config.targets, config.task, config.positive, config.missing)
     for sheet, own in zip(sheets, y, strict=True):
-        with reading(sheet.source):
-            for name, numbers in zip(config.targets, own.T, strict=True):
-                refuse_unscorable(sheet.frame[name], numbers, config.metric)
+        refuse_unscorable(sheet, config.targets, own, config.metric)
     known = [~np.isnan(own).any(axis=1) for own in y]
     sheets = [_with_labels(sheet, kept) for sheet, kept in zip(sheets, known, strict=True)]
     train = sheets[0].frame
@@ -122,10 +120,8 @@ def read_rows(config: Config, frames: Mapping[str, Any] = {}) -> Rows:
         test_ids=test_ids,
     )
     for join in config.join:
-        # A bare name is a file of the competition. Any other path was made absolute.
-        source = join.file if Path(join.file).is_absolute() else find(config.input, join.file)
         [side] = read_together(
-            {join.file: source},
+            {join.file: find(config.input, join.file)},
             names=[*join.on, *config.targets],
             missing=config.missing,
             decimal=config.decimal,

@@ -44,6 +44,7 @@ def locate(folder: Path, name: str) -> Source | None:
 
 
 def find(folder: str, name: str) -> Source:
+    """A table of the competition, or the file at an absolute path."""
     source = locate(Path(folder), name)
     if source is None:
         what = f"{name} in" if Path(folder).exists() else "folder"

@@ -63,7 +63,8 @@ class Form(BaseModel):
         """Take up the sample's ids: by id if they are the test file's, and else by position."""
         if not ids.equals(test_ids):
             rows = test_ids.get_indexer(ids)
-            self.ids, self.rows = ids.tolist(), rows.tolist() if (rows >= 0).all() else []
+            self.ids = ids.tolist()
+            self.rows = rows.tolist() if (rows >= 0).all() else []
 
 
 def to_csv(frame: pd.DataFrame, header: bool = True) -> bytes:
@@ -87,24 +88,25 @@ def to_csv(frame: pd.DataFrame, header: bool = True) -> bytes:
 def find_sample(config: Config) -> Source | None:
     """The default name may be absent. One that the user chose may not."""
     name = config.sample_submission
-    source = locate(Path(config.input), name) if name and config.test else None
-    if name and config.test and not source and name != Config().sample_submission:
+    if not (name and config.test):
+        return None
+    source = locate(Path(config.input), name)
+    if source is None and name != Config().sample_submission:
         raise InputError(f"There is no {name} in {config.input}. Correct `sample_submission`.")
     return source
 
 
 def wants_labels(config: Config, task: Task) -> bool:
-    return (
-        task.scorer.labels
-        if config.submit == "auto" or task.kind == "regression"
-        else config.submit == "labels"
-    )
+    if config.submit == "auto" or task.kind == "regression":
+        return task.scorer.labels
+    return config.submit == "labels"
 
 
 def read_form(config: Config, task: Task, test_ids: pd.Index, sample: Any = None) -> Form:
     """What to submit. With no sample, that is the id, then the targets or a column per class."""
     _check_labels(task)
-    labels, targets = wants_labels(config, task), [target.name for target in task.targets]
+    labels = wants_labels(config, task)
+    targets = [target.name for target in task.targets]
     source = find_sample(config) if sample is None else sample
     if source is None or not len(test_ids):
         wide = task.kind == "multiclass" and not labels
@@ -137,7 +139,7 @@ def id_column(sample: pd.DataFrame, name: str) -> str:
     named = [column for column in sample if column.casefold() in (name.casefold(), "id")]
     unique = [column for column in sample if sample[column].is_unique]
     alike = [column for column in unique if column.casefold().endswith(name.casefold() or "id")]
-    return str(next(iter(named + alike + unique), sample.columns[0]))
+    return str([*named, *alike, *unique, sample.columns[0]][0])
 
 
 def class_columns(names: Sequence[str], classes: Sequence[str]) -> dict[str, int]:
@@ -192,7 +194,8 @@ def _match_rows(form: Form, ids: pd.Index, test_ids: pd.Index, has_id: bool, whe
 
 
 def _place_answers(form: Form, task: Task, where: str) -> None:
-    answers, classes = [name for name in form.header if name != form.id], task.targets[0].classes
+    answers = [name for name in form.header if name != form.id]
+    classes = task.targets[0].classes
     if len(task.targets) > 1:
         form.targets = class_columns(answers, [target.name for target in task.targets])
     elif len(answers) > 1:

@@ -46,7 +46,8 @@ def fit_target(
     """The target, and each column's class numbers or values."""
     where = values.where(columns[0])
     if kind == "regression":
-        classes, y = list[str](), [column.to_numpy() for column in columns]
+        classes: list[str] = []
+        y = [column.to_numpy() for column in columns]
     else:
         classes, y = _classes(columns, positive if kind == "binary" else "")
     if not np.nanmax(y[0], initial=-np.inf) > np.nanmin(y[0], initial=np.inf):
@@ -59,13 +60,16 @@ def fit_target(
     return Target(name=str(columns[0].name), classes=classes), y
 
 
-def refuse_unscorable(column: pd.Series, y: np.ndarray, metric: str) -> None:
-    cure = "Correct that row, or `metric`."
+def refuse_unscorable(sheet: Sheet, names: Sequence[str], y: np.ndarray, metric: str) -> None:
     if metric == "rmsle":
-        values.refuse(column, y < 0, "is negative in row {row}, which rmsle cannot score. " + cure)
-    if metric == "qwk":
-        message = "has a fraction in row {row}, and qwk scores whole numbers. "
-        values.refuse(column, y % 1 > 0, message + cure)
+        bad, fault = y < 0, "is negative in row {row}, which rmsle cannot score."
+    elif metric == "qwk":
+        bad, fault = y % 1 > 0, "has a fraction in row {row}, and qwk scores whole numbers."
+    else:
+        return
+    with reading(sheet.source):
+        for name, rows in zip(names, bad.T, strict=True):
+            values.refuse(sheet.frame[name], rows, f"{fault} Correct that row, or `metric`.")
 
 
 def known_labels(
@@ -89,8 +93,9 @@ def known_labels(
             unknown &= lower != "none"
             if others != 2 and np.mean(lower == "na") > 0.05:
                 unknown &= lower != "na"
-    elif own is None and (sentinel := _sentinel(numbers, kind == "regression")):
-        if f"{sentinel:.0f}" not in markers(missing, name):
+    elif own is None:
+        sentinel = _sentinel(numbers, kind == "regression")
+        if sentinel and f"{sentinel:.0f}" not in markers(missing, name):
             raise TableError(
                 f"{values.where(column)} has {sentinel:.0f} in {(numbers == sentinel).sum():,} "
                 "rows, far from its other values. If that means unknown, empty those cells, or "
