@@ -85,10 +85,22 @@ def test_the_preset_is_full_unless_one_is_chosen(swapstack, write):
     assert preset() == "quick"
 
 
-def test_the_processor_spends_no_gpu_quota(swapstack):
-    carried(swapstack, "--device=cpu")
+@pytest.mark.parametrize(
+    ("arguments", "gpu"),
+    [
+        ("--device=cpu", False),
+        ("--tune=lightgbm", False),
+        ("--set=learners=['lightgbm']", False),
+        ("--set=learners=['lightgbm'] --device=cuda", True),
+        ("--set=learners=['lightgbm'] --set=stages=['dae']", True),
+        ("--tune=dae_lightgbm", True),
+        ("--tune=dae", True),
+    ],
+)
+def test_gpu_quota_is_spent_only_where_a_gpu_is_used(swapstack, arguments, gpu):
+    assert carried(swapstack, *arguments.split())["JOB"]["gpu"] == gpu
     metadata = json.loads(Path("out/notebook/kernel-metadata.json").read_text())
-    assert not metadata["enable_gpu"] and not metadata["machine_shape"]
+    assert metadata["enable_gpu"] == bool(metadata["machine_shape"]) == gpu
 
 
 @pytest.mark.parametrize(

@@ -4,17 +4,17 @@ import json
 import shlex
 from dataclasses import replace
 
-from swapstack import files
+from swapstack import files, kinds
 from swapstack.config.load import Options, competition_file, load, read_toml, to_toml
 from swapstack.config.settings import Config
 from swapstack.errors import InputError
 from swapstack.kaggle.job import Job
 from swapstack.kaggle.notebook import Notebook
 from swapstack.kaggle.portable import refuse_objects, refuse_reading
-from swapstack.kinds import resolved
 from swapstack.runs.record import PUSH_OPTIONS, RUNS, SETTINGS, pushed
+from swapstack.runs.resources import uses_gpu
 from swapstack.task.metrics import check_metric
-from swapstack.tuning import search_space
+from swapstack.tuning import scored_steps, search_space
 
 MAX_HOURS = 11.75  # of Kaggle's 12. Starting, stopping cleanly and packing take the rest
 
@@ -36,7 +36,7 @@ def push(
         )
     config = _config(options, tune)
     command = ["tune", tune, f"--trials={trials}"] if tune else ["run"]
-    job = Job(command, max(1, round(hours * 3600)), config.device != "cpu", dataset)
+    job = Job(command, max(1, round(hours * 3600)), _needs_gpu(config, tune), dataset)
     label = "tune" if tune else config.preset
     notebook = Notebook(f"demo-{label}" if config.demo else label, config, job, resume)
 
@@ -62,10 +62,19 @@ def _config(options: Options, tune: str) -> Config:
     config = load(options if chosen else replace(options, preset="full"))
     refuse_objects(config.model_dump())
     refuse_reading(config.features)
-    config = resolved(config, also=tune)
+    config = kinds.resolved(config, also=tune)
     if tune:
         search_space(config, tune)
     check_metric(config)
     if config.cluster:
         raise InputError('A notebook has no internet, and so no cluster. Set cluster = "".')
     return config
+
+
+def _needs_gpu(config: Config, tune: str) -> bool:
+    """Left to choose, it asks for none unless something that the notebook trains can use one."""
+    if config.device != "auto":
+        return config.device != "cpu"
+    if tune:
+        return any(map(uses_gpu, scored_steps(config, tune)))
+    return any(uses_gpu(step) for name in config.learners for step in kinds.learner(config, name))
