@@ -66,6 +66,9 @@ def test_runs_blend_on_equal_terms_in_any_row_order_and_again():
         (lambda t: t[1:], None, "lacks 1 ids"),
         (lambda t: t.assign(x=t.x.where(t.index > 0)), None, "a number in every row"),
         (None, lambda t: t.assign(x=np.log(t.x)), "another scale than its out-of-fold"),
+        (None, lambda t: t.assign(x=t.x + 1.7 * t.x.std()), "another scale than its out-of-fold"),
+        (None, lambda t: t.assign(x=19 + (t.x - 19) * 3.4), "another scale than its out-of-fold"),
+        (None, lambda t: t.assign(x=19 + (t.x - 19) / 3.4), "another scale than its out-of-fold"),
         (None, lambda t: t.assign(x=t.x.to_numpy()[::-1]), "not on the test rows"),
     ],
 )
@@ -140,3 +143,29 @@ def test_an_earlier_run_is_named_by_its_folder_and_a_frame_is_refused_briefly():
     assert list(read_summary(NEW).weights) == ["a-earlier-1.x", "a.x"]
     with pytest.raises(InputError, match=r"^`blend` takes runs or folders, and not a DataFrame"):
         combine([A, table(A / "oof.csv")], NEW, Options())
+
+
+@pytest.mark.parametrize(
+    ("change_oof", "change_test", "cause"),
+    [
+        (lambda t: t.assign(x=0.9 * (t.target == "Yes") + 0.1 * t.x), None, "the target itself"),
+        (lambda t: t.assign(x=2 * t.x), None, "a probability in every row"),
+        (None, lambda t: t.assign(x=1 - t.x), "another scale|not on the test rows"),
+    ],
+)
+def test_faulty_probabilities_stop_the_blend(change_oof, change_test, cause):
+    finished(A, predictions({"x": 0.5}))
+    teammate(A, change_oof or (lambda t: t), change_test or (lambda t: t))
+    with pytest.raises(InputError, match=cause):
+        combine([A, MATE], NEW, Options())
+
+
+def test_constant_baselines_join_a_blend():
+    p = predictions({"x": 0.5}, "regression", "rmse")
+    finished(A, p)
+    means = {"mean": 19 + 0.01 * p.fold[:, None]}
+    for folder in (B, MATE):
+        finished(folder, replace(p, oof=means, test={"mean": np.full((200, 1), 19.015)}))
+    combine([A, B, MATE], NEW, Options())
+    combine([B, MATE], Path("only"), Options())
+    assert read_summary(NEW).weights["a.x"] > 0.8

@@ -15,7 +15,7 @@ from swapstack.task.task import Task
 SAMPLE_ROWS = 20_000
 FEWEST_TEST_ROWS = 20
 NEGLIGIBLE = 0.1  # of the target's standard deviation
-MOVED = 1.4  # from out of fold to test: a shift of 1.5, or a threefold spread, is beyond it
+MOVED = 1.45  # from out of fold to test: a shift of 1.5, or a threefold spread, is beyond it
 UNRELATED = 1.1  # between two standardised members: what losing 0.6 of correlation adds
 NEAR = {"regression": 0.03, "binary": 0.15, "multiclass": 0.15}  # to the target
 ALONE = 3  # a gap stands out if the other sources' gaps differ from it by this factor
@@ -63,8 +63,7 @@ def check_sources(
             _check_range(member, truth)
         if member.source and len(member.test) >= FEWEST_TEST_ROWS:
             _check_move(member, others)
-            if member.oof.std() > NEGLIGIBLE * truth.std():  # a constant agrees with nothing
-                _check_agreement(member, others)
+            _check_agreement(member, others)
 
 
 def same_folds(theirs: Predictions, ours: Predictions) -> None:
@@ -122,7 +121,7 @@ def _check_range(member: Member, truth: np.ndarray) -> None:
 
 def _check_move(member: Member, others: list[Member]) -> None:
     """Test rows may differ from training rows, but then the other members move too."""
-    usual = max((other.move for other in others), default=0)
+    usual = max((other.move for other in others), default=MOVED / 2)
     if member.move > max(MOVED, ALONE * usual):
         raise InputError(
             f"{member} has test predictions on another scale than its out-of-fold ones: mean "
@@ -132,6 +131,8 @@ def _check_move(member: Member, others: list[Member]) -> None:
 
 def _check_agreement(member: Member, others: list[Member]) -> None:
     peer = min(others, key=lambda other: other.error, default=member)
+    if _is_constant(member.test) or _is_constant(peer.test):  # a baseline agrees with nothing
+        return
     before = _gap(_standardised(member.oof), _standardised(peer.oof))
     after = _gap(_standardised(member.test), _standardised(peer.test))
     if after > np.hypot(before, UNRELATED):
@@ -164,8 +165,9 @@ def _move(oof: np.ndarray, test: np.ndarray, truth: np.ndarray) -> float:
     percentiles = np.arange(1, 100)
     before = np.percentile(oof, percentiles, axis=0)
     after = np.percentile(test, percentiles, axis=0)
-    # A nearly constant member has no scale of its own.
-    spread = np.minimum(before.std(0), after.std(0)).clip(NEGLIGIBLE * truth.std(0))
+    floor = NEGLIGIBLE * truth.std(0) + 1e-100  # a nearly constant member has no scale of its own
+    spreads = np.array([before.std(0), after.std(0)]).clip(floor)
+    spread = np.mean(spreads**-2, axis=0) ** -0.5  # the gap is measured in both
     return max(map(_gap, before.T, after.T, spread))
 
 
@@ -176,6 +178,10 @@ def _gap(a: np.ndarray, b: np.ndarray, spread: np.ndarray | float = 1) -> float:
 def _standardised(predictions: np.ndarray) -> np.ndarray:
     centred = predictions - predictions.mean(0)
     return centred / (centred.std() + 1e-100)
+
+
+def _is_constant(predictions: np.ndarray) -> bool:
+    return np.allclose(predictions, predictions[0], rtol=1e-12, atol=0)
 
 
 def _describe(predictions: np.ndarray) -> str:
