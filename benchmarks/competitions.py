@@ -14,7 +14,7 @@ from common import RUNS, header, row, run, swapstack
 
 from swapstack.config.load import Options, load
 from swapstack.guess.complete import read_competition
-from swapstack.runs.finish import read_predictions
+from swapstack.runs.answers import read_predictions
 from swapstack.table.dataset import Dataset
 from swapstack.task.gain import paired_gain
 

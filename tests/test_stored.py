@@ -11,7 +11,7 @@ from swapstack.cli import main
 from swapstack.config.load import Options, load
 from swapstack.errors import InputError
 from swapstack.kinds import resolved
-from swapstack.migrations.format1 import run as format1
+from swapstack.runs import formats
 from swapstack.runs.summary import read_summary
 
 STORED = Path(__file__).parent / "stored"
@@ -38,20 +38,20 @@ def test_a_stored_run_opens_and_predicts_as_it_did(run):
 @pytest.mark.parametrize("run", [STORED / "format-1", MULTICLASS], ids=lambda folder: folder.name)
 def test_format_1_reads_a_frame_as_it_reads_a_file(run):
     rows = pd.read_csv(run / "rows.csv", dtype={"id": str}, keep_default_na=False, na_values="")
-    assert_as_stored(format1.predict(run, rows[rows.columns[::-1]], Options()), run)
+    assert_as_stored(formats.predict(run, rows[rows.columns[::-1]], {}), run)
 
 
 def test_format_1_takes_a_decimal_comma_only_in_text():
-    run, comma = STORED / "format-1", Options(set=["decimal=,"])
+    run, comma = STORED / "format-1", {"decimal": ","}
     rows = table(run / "rows.csv")
     rows.to_csv("rows.csv", index=False, sep=";", decimal=",")
     rows.to_parquet("rows.parquet")
     for source in (rows, Path("rows.csv"), Path("rows.parquet")):
-        assert_as_stored(format1.predict(run, source, comma), run)
+        assert_as_stored(formats.predict(run, source, comma), run)
 
 
 def test_format_1_learners_add_up_to_the_blend():
-    ids, predictions = format1.learner_predictions(MULTICLASS, MULTICLASS / "rows.csv")
+    ids, predictions = formats.learner_predictions(MULTICLASS, MULTICLASS / "rows.csv")
     weights = read_summary(MULTICLASS).weights
     expected = table(MULTICLASS / "submission.csv").set_index("id")
     assert list(ids) == list(expected.index)
@@ -72,12 +72,28 @@ def test_format_1_learners_add_up_to_the_blend():
 def test_format_1_refuses_bad_rows(change, reason):
     change(table(MULTICLASS / "rows.csv")).to_csv("rows.csv", index=False)
     with pytest.raises(InputError, match=reason):
-        format1.predict(MULTICLASS, Path("rows.csv"), Options())
+        formats.predict(MULTICLASS, Path("rows.csv"), {})
 
 
 def test_format_1_names_a_lost_model():
     run = Path(shutil.copytree(MULTICLASS, "run"))
-    assert set(format1.model_files(run)) == set((run / "models").iterdir())
     (lost := next(run.glob("models/dae-*"))).unlink()
     with pytest.raises(InputError, match=lost.name):
-        format1.predict(run, run / "rows.csv", Options())
+        formats.predict(run, run / "rows.csv", {})
+
+
+def test_format_1_is_listed_compared_and_blended(capsys):
+    for name in ("old", "same"):
+        settings = shutil.copytree(MULTICLASS, Path("runs", name)) / "config.toml"
+        settings.write_text(settings.read_text().replace('input = "."', 'input = "data"'))
+    assert main(["blend", "runs/old", "--output", "runs/new"]) == 0
+    assert main(["blend", "--output", "runs/same"]) == 0
+    assert main(["compare", "runs/new", "runs/old"]) == main(["runs"]) == 0
+    assert "folds differ" not in capsys.readouterr().out
+    assert not read_summary(Path("runs/old")).higher_is_better
+    for run in (Path("runs/new"), Path("runs/same")):
+        assert table(run / "submission.csv").id.equals(table(MULTICLASS / "submission.csv").id)
+        command = ["predict", str(MULTICLASS / "rows.csv"), f"--output={run}"]
+        assert main([*command, "--submission=new.csv"]) == 0
+        before = table(MULTICLASS / "submission.csv")  # by weights that were fitted otherwise
+        pd.testing.assert_frame_equal(table("new.csv"), before, atol=0.01)

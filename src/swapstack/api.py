@@ -13,8 +13,8 @@ from swapstack.kaggle.inside import adapt
 from swapstack.keywords import to_options
 from swapstack.runs import combine, listing
 from swapstack.runs import compare as comparing
+from swapstack.runs.answers import read_stored_form
 from swapstack.runs.command import continued
-from swapstack.runs.finish import read_stored_form
 from swapstack.runs.folder import find_run, results
 from swapstack.runs.indexes import stored_index
 from swapstack.runs.summary import read_summary

@@ -19,9 +19,9 @@ from swapstack.config.load import Layer, Options, merge, read_settings, validate
 from swapstack.config.settings import Config
 from swapstack.errors import InputError, RunError, suggest
 from swapstack.migrations import format2
-from swapstack.migrations.format1 import run as format1
+from swapstack.runs import formats
+from swapstack.runs.answers import answer, read_stored_form
 from swapstack.runs.code import library_versions, package_zip
-from swapstack.runs.finish import answer, read_stored_form
 from swapstack.runs.folder import WRITTEN, refuse_overwrite
 from swapstack.runs.jobs import Model
 from swapstack.runs.manifest import Manifest
@@ -49,8 +49,8 @@ def predict_file(folder: Path, file: Path, submission: Path, options: Options) -
 
 def predict(folder: Path, rows: Any, options: Options) -> pd.DataFrame:
     """The run's answers for a file or a DataFrame, in the submission's form."""
-    if format1.is_format1(folder) and not (folder / "blend.json").exists():
-        return format1.predict(folder, rows, options)
+    if formats.is_format1(folder) and not (folder / "blend.json").exists():
+        return formats.predict(folder, rows, options.layer())
     return _with_own_code("_answers", folder, rows, options.layer())
 
 
@@ -66,8 +66,8 @@ def _answers(folder: Path, rows: Any, changes: Layer) -> pd.DataFrame:
 
 def _learners(folder: Path, rows: Any, changes: Layer) -> tuple[pd.Index, dict[str, np.ndarray]]:
     """The rows' ids, and each learner's predictions `(rows, outputs)`."""
-    if format1.is_format1(folder):
-        return format1.learner_predictions(folder, rows)
+    if formats.is_format1(folder):
+        return formats.learner_predictions(folder, rows)
     predictions: dict[str, np.ndarray] = {}
     members = sorted((folder / "members").glob("*"))  # where it is a blend of runs
     for member in members:
@@ -91,7 +91,7 @@ def _learners(folder: Path, rows: Any, changes: Layer) -> tuple[pd.Index, dict[s
 
 
 def _features(folder: Path, name: str, rows: Any, changes: Layer) -> pd.DataFrame:
-    if format1.is_format1(folder) or (folder / "members").exists():
+    if formats.is_format1(folder) or (folder / "members").exists():
         raise InputError(f"{folder} is a blend of runs, or has format 1, so it has no stages.")
     manifest = Manifest.load(folder)
     if name not in manifest.stages:

@@ -9,7 +9,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 from swapstack.config.settings import Config, Outside
 from swapstack.errors import InputError
-from swapstack.runs.finish import answer, read_predictions
+from swapstack.runs.answers import answer, read_predictions
 from swapstack.table.submission import read_form, to_csv
 from swapstack.task.decision import Decision
 

@@ -117,7 +117,12 @@ def read_toml(path: Path) -> Layer:
 
 def read_settings(path: Path) -> Layer:
     """A competition file or a run's config.toml, of any format, with its paths made absolute."""
-    return anchored(upgraded(read_toml(path)), path.parent)
+    return anchored(read_layer(path), path.parent)
+
+
+def read_layer(path: Path) -> Layer:
+    """A settings file of any format, as today's, with its paths as written."""
+    return upgraded(read_toml(path))
 
 
 def to_toml(config: Config) -> str:

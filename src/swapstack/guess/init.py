@@ -7,7 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from swapstack import files
-from swapstack.config.load import Layer, anchored, assignments, merge, read_toml, validate
+from swapstack.config.load import (
+    Layer,
+    anchored,
+    assignments,
+    merge,
+    read_layer,
+    validate,
+)
 from swapstack.config.settings import Config
 from swapstack.errors import InputError
 from swapstack.guess.complete import complete
@@ -15,7 +22,6 @@ from swapstack.guess.findings import Findings
 from swapstack.guess.infer import infer
 from swapstack.guess.joined_ids import with_joined_id
 from swapstack.guess.side_tables import choose_joins
-from swapstack.migrations.format1.settings import upgraded
 from swapstack.progress import say
 from swapstack.table.dataset import read_rows
 from swapstack.table.sources import Source, locate, reading, size, stem, tables
@@ -111,7 +117,7 @@ def _edits(path: Path, options: Layer) -> Layer:
     """The settings of an earlier file that the user chose, by an option or by hand."""
     if not path.is_file():
         return {}
-    earlier = _flat(upgraded(read_toml(path)))
+    earlier = _flat(read_layer(path))
     marks = re.findall(r"\w+", path.read_text(encoding="utf-8-sig").partition(MARKS)[2])
     outdated = {"input", *(["task"] if "metric" in options else [])}
     if options.get("target", earlier.get("target")) != earlier.get("target"):

@@ -16,7 +16,8 @@ from swapstack.config.load import (
     flatten,
     load,
     merge,
-    read_toml,
+    read_layer,
+    read_settings,
     run_folder,
     submission_file,
     to_toml,
@@ -26,10 +27,10 @@ from swapstack.config.settings import Config, Outside
 from swapstack.ensemble.predictions import Predictions
 from swapstack.ensemble.tables import PredictionFile
 from swapstack.errors import InputError
-from swapstack.migrations.format1.settings import upgraded
 from swapstack.progress import say
+from swapstack.runs.answers import read_predictions, read_stored_form
 from swapstack.runs.compare import shared_metric
-from swapstack.runs.finish import finish, read_predictions, read_stored_form
+from swapstack.runs.finish import finish
 from swapstack.runs.folder import WRITTEN, check_output, copy, link_run, replacing
 from swapstack.runs.inputs import paths
 from swapstack.runs.summary import Training, announce, read_summary
@@ -145,7 +146,7 @@ def _of_runs(runs: dict[str, Path], options: Options) -> tuple[Config, list[Pred
         members = {learner: f"{name}.{learner}" for learner in own.oof if learner != "blend"}
         predictions.append(own.renamed(members))
 
-    stored = anchored(read_toml(folders[0] / "config.toml"), folders[0])
+    stored = read_settings(folders[0] / "config.toml")
     shared = Config.model_fields.keys() - {"format", "blend", "features", "stages"}
     settings = {key: value for key, value in stored.items() if key in shared}
     settings["learners"] = [member for own in predictions for member in own.oof]
@@ -187,7 +188,7 @@ def _as_outside(name: str, folder: Path, base: Predictions) -> dict[str, Outside
 
 def _changed(folder: Path, changes: Layer) -> Layer:
     """The run's settings with those changes that need no training. Any other is refused."""
-    stored = upgraded(read_toml(folder / "config.toml"))
+    stored = read_layer(folder / "config.toml")
     before = flatten(anchored(stored, folder))
     if is_custom(changes.get("metric", "")):  # the user's own copy, in place of the run's
         before["metric"] = changes["metric"]

@@ -11,7 +11,7 @@ from swapstack.ensemble.checks import same_targets
 from swapstack.ensemble.crossfit import decide_folds
 from swapstack.ensemble.predictions import Predictions
 from swapstack.errors import InputError, suggest
-from swapstack.runs.finish import read_predictions
+from swapstack.runs.answers import read_predictions
 from swapstack.runs.summary import read_summary
 from swapstack.task.gain import Gain, paired_gain
 from swapstack.task.metrics import check_metric, is_custom, short_name

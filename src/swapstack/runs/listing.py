@@ -1,46 +1,55 @@
 """List the runs, best first: their scores here and on Kaggle, and what sets each apart."""
 
+from collections import Counter
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from swapstack.config.load import Layer, Options, flatten, load, read_toml
 from swapstack.errors import InputError
-from swapstack.migrations.format1.settings import RETIRED
 from swapstack.progress import say
+from swapstack.runs.answers import read_predictions
 from swapstack.runs.record import SENT, SETTINGS, pushed, read_sent
-from swapstack.runs.summary import Summary, read_summary
+from swapstack.runs.summary import read_summary
 
 COLUMNS = ["run", "metric", "score", "state", "public", "private", "other_folds", "differences"]
-NO_DIFFERENCE = {"format", "demo", "preset", "input", *map(".".join, RETIRED)}
+NO_DIFFERENCE = {"format", "demo", "preset", "input"}
+
+
+@dataclass
+class Listed:
+    run: str
+    settings: Layer  # flat, with a hash of each of the user's files as `code:NAME`
+    data: str  # the input folder; empty for the demo
+    state: str
+    metric: str = ""
+    score: float | None = None
+    rank: float | None = None  # the lowest is the best
+    folds: str = ""
+    public: str = "-"
+    private: str = "-"
 
 
 def list_runs(parent: Path) -> pd.DataFrame:
     """A row for each run. `other_folds` marks those unlike most runs on the same data."""
-    found = []
+    runs = []
     for folder in sorted([*parent.glob("*"), *parent.glob("*/earlier/*")]):
+        stored = [path for path in (folder / "config.toml", folder / SETTINGS) if path.is_file()]
         try:
-            if stored := [
-                path for path in (folder / "config.toml", folder / SETTINGS) if path.is_file()
-            ]:
-                found.append(
-                    {"run": folder.relative_to(parent).as_posix()} | _facts(folder, stored[0])
-                )
+            if stored:
+                runs.append(_listed(folder.relative_to(parent).as_posix(), folder, stored[0]))
         except InputError as error:
             say(f"Left out: {error}")
-    if not found:
+    if not runs:
         return pd.DataFrame(columns=COLUMNS)
-    runs = pd.DataFrame(found).astype({"score": float, "rank": float})
-    runs["differences"] = _differences(list(runs["settings"]), list(runs["data"]))
-    runs = runs.sort_values(["data", "metric", "rank"], ascending=[False, False, True])
-    commonest = runs.groupby("data")["folds"].transform(
-        lambda own: max(own, key=lambda f: bool(f) * sum(own == f))
-    )
-    runs["other_folds"] = (runs["folds"] != commonest) & (runs["folds"] != "")
-    return runs[COLUMNS].reset_index(drop=True)
+    table = pd.DataFrame([vars(run) for run in runs]).astype({"score": float, "rank": float})
+    table["other_folds"] = [_has_other_folds(run, runs) for run in runs]
+    table["differences"] = [_differences(run, runs) for run in runs]
+    table = table.sort_values(["data", "metric", "rank"], ascending=[False, False, True])
+    return table[COLUMNS].reset_index(drop=True)
 
 
 def print_runs(parent: Path) -> None:
@@ -56,65 +65,64 @@ def print_runs(parent: Path) -> None:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
-def _facts(folder: Path, config: Path) -> dict[str, Any]:
+def _listed(name: str, folder: Path, config: Path) -> Listed:
     settings = read_toml(config)
-    if outside := settings.get("blend", {}).pop("outside", None):
+    outside = settings.get("blend", {}).pop("outside", None)
+    if outside:
         settings["outside"] = list(outside)  # their names, without all their paths
-    settings = flatten(settings)
-    facts: dict[str, Any] = {
-        "settings": settings,
-        "data": "" if settings.get("demo") else str(settings.get("input", "")),
-    }
-    facts |= {"metric": "", "score": None, "rank": None, "folds": "", "public": "-", "private": "-"}
+    data = "" if settings.get("demo") else str(settings.get("input", ""))
+    run = Listed(name, flatten(settings), data, "not pulled" if pushed(folder) else "not finished")
     if not (folder / "summary.json").exists():
-        return facts | {"state": "not pulled" if pushed(folder) else "not finished"}
+        return run
+
     summary = read_summary(folder)
-    settings |= {f"code:{name}": digest[:8] for name, digest in summary.code.items()}
-    score = summary.models["blend"].score
+    run.settings |= {f"code:{file}": digest[:8] for file, digest in summary.code.items()}
+    run.state = summary.describe() + (" (demo)" if summary.demo else "")
+    run.metric = summary.metric
+    run.score = summary.models["blend"].score
+    if run.score is not None:
+        run.rank = -run.score if summary.higher_is_better else run.score
+    with suppress(InputError):
+        run.folds = summary.folds or read_predictions(folder).folds_hash()
     # A folder that was run again has another submission, which the old scores do not describe.
-    sent = [s for s in read_sent(folder / SENT) if s.sha256 == summary.submission_sha256]
-    public = [s.status.lower() for s in sent] + [s.public for s in sent if s.public]
-    return facts | {
-        "metric": summary.metric,
-        "score": score,
-        "rank": score and (-score if summary.higher_is_better else score),
-        "state": summary.describe() + " (demo)" * summary.demo,
-        "folds": _folds(folder, summary),
-        "public": ["-", *public][-1],
-        "private": ["-", *(s.private for s in sent if s.private)][-1],
-    }
+    sent = [own for own in read_sent(folder / SENT) if own.sha256 == summary.submission_sha256]
+    if sent:
+        run.public = sent[-1].status.lower()
+    for own in sent:
+        run.public = own.public or run.public
+        run.private = own.private or run.private
+    return run
 
 
-def _folds(folder: Path, summary: Summary) -> str:
-    if summary.format == 1:  # which stored no hash of its folds
-        from swapstack.runs.finish import read_predictions
-
-        with suppress(InputError):
-            return read_predictions(folder).folds_hash()
-    return summary.folds
+def _has_other_folds(run: Listed, runs: list[Listed]) -> bool:
+    counts = Counter(other.folds for other in runs if other.folds and other.data == run.data)
+    return bool(run.folds) and run.folds != counts.most_common(1)[0][0]
 
 
-def _differences(settings: list[Layer], data: list[str]) -> list[str]:
-    """For each run, what sets it apart from others on its data, less what its preset implies."""
-    texts = []
-    for run, own in zip(settings, data, strict=True):
-        alike = [other for other, theirs in zip(settings, data, strict=True) if theirs == own]
-        shown = {"input": Path(own).name} if own and len(set(data) - {""}) > 1 else {}
-        if any(other.get("preset") != run.get("preset") for other in settings):
-            shown["preset"] = str(run.get("preset"))
-        for key, value in run.items():
-            # A learner that only this run has shows in `learners`, without all of its settings.
-            table = (
-                key.partition(".")[0] + "."
-                if "." in key and not key.startswith(("code:", "columns."))
-                else ""
-            )
-            peers = [other for other in alike if any(name.startswith(table) for name in other)]
-            differs = key not in NO_DIFFERENCE and any(other.get(key) != value for other in peers)
-            if differs and value != _preset(str(run.get("preset"))).get(key):
-                shown[key] = value
-        texts.append(" ".join(f"{key}={_brief(value)}" for key, value in shown.items()))
-    return texts
+def _differences(run: Listed, runs: list[Listed]) -> str:
+    """What sets the run apart from others on its data, less what its preset implies."""
+    shown = {}
+    if run.data and len({other.data for other in runs} - {""}) > 1:
+        shown["input"] = Path(run.data).name
+    preset = str(run.settings.get("preset"))
+    if any(str(other.settings.get("preset")) != preset for other in runs):
+        shown["preset"] = preset
+    alike = [other.settings for other in runs if other.data == run.data]
+    for key, value in run.settings.items():
+        if key in NO_DIFFERENCE:
+            continue
+        differs = any(other.get(key) != value for other in alike if _could_have(other, key))
+        if differs and value != _preset(preset).get(key):
+            shown[key] = value
+    return " ".join(f"{key}={_brief(value)}" for key, value in shown.items())
+
+
+def _could_have(settings: Layer, key: str) -> bool:
+    """A learner that only one run has shows in `learners`, without all of its settings."""
+    if "." not in key or key.startswith(("code:", "columns.")):
+        return True
+    table = key.partition(".")[0]
+    return any(name.startswith(f"{table}.") for name in settings)
 
 
 def _brief(value: object) -> str:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ValidationError, model_validator
 
 from swapstack import files
 from swapstack.errors import InputError
+from swapstack.runs.formats import read_record
 
 
 class Scores(BaseModel):
@@ -40,8 +41,6 @@ class Summary(Training):
     def _whole(self) -> Self:
         if "blend" not in self.models:
             raise ValueError("there is no blend")
-        if self.format == 1:
-            self.higher_is_better = self.metric in ("gini", "auc", "accuracy")
         return self
 
     def describe(self) -> str:
@@ -50,33 +49,29 @@ class Summary(Training):
 
 
 def read_summary(folder: Path) -> Summary:
-    path = folder / "summary.json"
     try:
-        return Summary.model_validate_json(path.read_bytes())
-    except OSError:
-        raise InputError(f"{folder} holds no finished run: cannot read {path}.") from None
+        return Summary.model_validate(read_record(folder, "summary.json"))
     except ValidationError:
+        path = folder / "summary.json"
         raise InputError(f"{path} is damaged. Repeat the run to mend it.") from None
 
 
 def closing_table(summary: Summary) -> str:
-    width, digits = (
-        max(14, *(len(name) + 1 for name in summary.models)),
-        max(12, len(summary.metric)),
-    )
+    width = max(14, *(len(name) + 1 for name in [*summary.models, *summary.seconds]))
+    digits = max(12, len(summary.metric))
+
+    def line(name: str, score: str, spread: str, weight: str, seconds: str) -> str:
+        return f"{name:<{width}}{score:>{digits}} {spread:>11}{weight:>8}{seconds:>9}"
+
     corner = "demo data" if summary.demo else ""
-    lines = [
-        f"{corner:<{width}}{summary.metric:>{digits}}{'fold sd':>12}{'weight':>8}{'seconds':>9}"
-    ]
+    lines = [line(corner, summary.metric, "fold sd", "weight", "seconds")]
     for name, seconds in summary.seconds.items():
-        if name not in summary.models:
-            lines.append(f"{name:<{width}}{seconds:>{digits + 29}.1f}")
+        if name not in summary.models:  # a stage
+            lines.append(line(name, "", "", "", f"{seconds:.1f}"))
     for name, model in summary.models.items():
         score, spread = ("-" if x is None else f"{x:.4f}" for x in (model.score, model.spread))
         weight = f"{summary.weights[name]:.2f}" if name in summary.weights else ""
-        lines.append(
-            f"{name:<{width}}{score:>{digits}} {spread:>11}{weight:>8}{model.seconds:>9.1f}"
-        )
+        lines.append(line(name, score, spread, weight, f"{model.seconds:.1f}"))
     return "\n".join(lines)
 
 

@@ -56,10 +56,10 @@ def fold_predictions(folder: Path, model: Json, numbers: np.ndarray, codes: np.n
                 scores.setdefault((name, k), []).append(fold_scores.astype(np.float32))
 
     def linked(name: str, k: int) -> np.ndarray:
-        mean, task = np.mean(scores[name, k], axis=0).astype(float), model["target"]["task"]
-        return (
-            expit(mean) if task == "binary" else mean if task == "regression" else softmax(mean, 1)
-        )
+        mean = np.mean(scores[name, k], axis=0).astype(float)
+        if model["target"]["task"] == "regression":
+            return mean
+        return expit(mean) if model["target"]["task"] == "binary" else softmax(mean, 1)
 
     return {k: np.stack([linked(n, int(k)) for n in model["learners"]]) for k in model["blends"]}
 
@@ -131,13 +131,16 @@ def _wide(layout: Json, cells: np.ndarray) -> np.ndarray:
 
 
 def _autoencoder(arrays: Arrays, settings: Json, layout: Json, cells: np.ndarray) -> np.ndarray:
-    x, hidden, activations = _one_hot(layout, cells, settings["max_levels"]), settings["hidden"], []
+    x = _one_hot(layout, cells, settings["max_levels"])
+    hidden = settings["hidden"]
+    activations = []
     for i, width in enumerate(hidden):
         x = _linear(arrays, f"layers.{i}", x)
         if settings["shape"] == "bottleneck" and width == min(hidden):
             activations = [x]
             break
-        activations.append(x := x.clip(0))
+        x = x.clip(0)
+        activations.append(x)
     return (np.hstack(activations) - arrays["centre"]) / arrays["spread"]
 
 
@@ -163,7 +166,8 @@ def _embedding(arrays: Arrays, layout: Json, cells: np.ndarray) -> np.ndarray:
 
 def _head(arrays: Arrays, prefix: str, x: np.ndarray) -> np.ndarray:
     scores = _linear(arrays, f"{prefix}linear", x)
-    if layers := _layers(arrays, f"{prefix}deep"):
+    layers = _layers(arrays, f"{prefix}deep")
+    if layers:
         scores += 2 * _linear(arrays, layers[-1], _mlp(arrays, f"{prefix}deep", x, depth=-1))
     return scores
 

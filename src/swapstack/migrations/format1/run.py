@@ -1,4 +1,4 @@
-"""Open a run folder of format 1, and score new rows as the code that made it did."""
+"""A run folder of format 1: its records in today's shapes, and its predictions for new rows."""
 
 import json
 from pathlib import Path
@@ -7,11 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from swapstack.config.load import Options, merge
-from swapstack.errors import InputError, RunError
-from swapstack.task.task import Target, Task
+from swapstack.errors import InputError
 
-Model = dict[str, Any]  # model.json
+Json = dict[str, Any]
 
 
 def is_format1(folder: Path) -> bool:
@@ -23,51 +21,7 @@ def is_format1(folder: Path) -> bool:
     return False
 
 
-def task_and_form(folder: Path) -> tuple[Task, dict[str, Any]]:
-    """The form has the submission's `header`, `id`, `classes`, `labels` and `first_row`."""
-    model = _model(folder)
-    stored = model["target"]
-    target = Target(name=model["config"]["target"], classes=stored["classes"])
-    return Task(kind=stored["task"], metric=stored["metric"], targets=[target]), model["form"]
-
-
-def model_files(folder: Path) -> list[Path]:
-    stages = _model(folder)["parts"].values()
-    return [folder / "models" / name for files in stages for name in files]
-
-
-def learner_predictions(folder: Path, rows: Any) -> tuple[pd.Index, dict[str, np.ndarray]]:
-    """The ids of `rows`, a path or a frame, and each learner's predictions `(rows, outputs)`."""
-    model = _model(folder)
-    ids, by_fold = _by_fold(folder, model, rows)
-    means = np.mean(list(by_fold.values()), axis=0)
-    return ids, dict(zip(model["learners"], _to_user(model, means), strict=True))
-
-
-def predict(folder: Path, rows: Any, options: Options) -> pd.DataFrame:
-    """The submission for `rows`, a path or a frame."""
-    from swapstack.migrations.format1.table import outside_predictions
-
-    model = _model(folder)
-    names = list(model["config"]["blend"]["outside"])
-    model["config"] = merge(model["config"], options.layer())
-    ids, by_fold = _by_fold(folder, model, rows)
-    outside = [outside_predictions(model, name, ids) for name in names]
-    blends = [_blend(np.stack([*by_fold[k], *outside]), **model["blends"][k]) for k in by_fold]
-    blended = _to_user(model, np.mean(blends, axis=0))
-    if not np.isfinite(blended).all():
-        raise RunError("Some predictions are not finite, so no submission was written.")
-
-    form, target = model["form"], model["target"]
-    by_class = np.hstack([1 - blended, blended]) if target["task"] == "binary" else blended
-    columns = {name: by_class[:, k] for name, k in form["classes"].items()} | {form["id"]: ids}
-    answer = blended[:, 0]
-    if form["labels"]:
-        answer = np.array(target["classes"], object)[by_class.argmax(1)]
-    return pd.DataFrame({name: columns.get(name, answer) for name in form["header"]})
-
-
-def _model(folder: Path) -> Model:
+def load_model(folder: Path) -> Json:
     path = folder / "model.json"
     try:
         return json.loads(path.read_bytes())
@@ -77,13 +31,50 @@ def _model(folder: Path) -> Model:
         raise InputError(f"{path} is damaged ({error}). Repeat the run to mend it.") from None
 
 
-def _by_fold(folder: Path, model: Model, rows: Any) -> tuple[pd.Index, dict[str, np.ndarray]]:
+def summary(stored: Json) -> Json:
+    """As today's summary.json."""
+    return {"higher_is_better": stored.get("metric") in ("gini", "auc", "accuracy")} | stored
+
+
+def answers(model: Json) -> Json:
+    """As today's blend.json. It has no weights, since each fold had a blend of its own."""
+    stored = model["target"]
+    target = {"name": model["config"]["target"], "classes": stored["classes"]}
+    return {
+        "task": {"kind": stored["task"], "metric": stored["metric"], "targets": [target]},
+        "blend": {"weights": {}},
+        "decision": {},
+        "fold_names": [],
+        "in_time": model["config"]["folds"]["kind"] == "time",
+        "form": model["form"],
+    }
+
+
+def by_fold(
+    folder: Path, model: Json, cells: pd.DataFrame, source: str
+) -> tuple[pd.Index, dict[str, np.ndarray]]:
     """The ids, and each fold's predictions `(learners, rows, outputs)`, as `log1p` under rmsle."""
     from swapstack.migrations.format1.models import fold_predictions  # LightGBM is slow to import
-    from swapstack.migrations.format1.table import read_rows
+    from swapstack.migrations.format1.table import parse_rows
 
-    ids, numbers, codes = read_rows(model, rows)
+    try:
+        ids, numbers, codes = parse_rows(model, cells)
+    except InputError as error:
+        raise InputError(f"In {source}: {error}") from None
     return ids, fold_predictions(folder / "models", model, numbers, codes)
+
+
+def by_learner(model: Json, folds: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    means = np.mean(list(folds.values()), axis=0)
+    return dict(zip(model["learners"], _to_user(model, means), strict=True))
+
+
+def blended(model: Json, folds: dict[str, np.ndarray], outside: list[np.ndarray]) -> np.ndarray:
+    """The mean of the folds' blends, `(rows, outputs)`."""
+    if model["target"]["metric"] == "rmsle":
+        outside = [np.log1p(predictions.clip(0)) for predictions in outside]
+    blends = [_blend(np.stack([*folds[k], *outside]), **model["blends"][k]) for k in folds]
+    return _to_user(model, np.mean(blends, axis=0))
 
 
 def _blend(predictions: np.ndarray, weights: list[float], quantiles: list[Any]) -> np.ndarray:
@@ -93,5 +84,5 @@ def _blend(predictions: np.ndarray, weights: list[float], quantiles: list[Any]) 
     return np.tensordot(weights, predictions, axes=1)
 
 
-def _to_user(model: Model, predictions: np.ndarray) -> np.ndarray:
+def _to_user(model: Json, predictions: np.ndarray) -> np.ndarray:
     return np.expm1(predictions.clip(0)) if model["target"]["metric"] == "rmsle" else predictions

@@ -10,9 +10,7 @@ RETIRED = [("dae_lightgbm", "strength"), ("blend", "shrinkage")]
 def upgraded(layer: dict[str, Any]) -> dict[str, Any]:
     """Competition files did not state their format, so any layer may hold a retired setting."""
     layer = dict(layer)
-    if (
-        layer.get("format") == 1
-    ):  # a run's config.toml, whose dae_net settings are for frozen features
+    if layer.get("format") == 1:  # a run's config.toml, whose dae_net is for frozen features
         del layer["format"]
         layer["dae_net"] = {"fine_tune": False} | layer.get("dae_net", {})
     for table, key in RETIRED:

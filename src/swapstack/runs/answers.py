@@ -1,0 +1,81 @@
+"""A finished run, read back without running any of its code: blend.json, oof.csv and test.csv."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, ValidationError
+
+from swapstack.config.settings import Outside
+from swapstack.ensemble.blend import Blend
+from swapstack.ensemble.predictions import Members, Predictions
+from swapstack.ensemble.sources import outside_for_new_rows
+from swapstack.ensemble.tables import PredictionFile
+from swapstack.errors import InputError
+from swapstack.runs.formats import read_record
+from swapstack.table.submission import Form
+from swapstack.task.decision import Decision
+from swapstack.task.task import Task
+
+
+class Answers(BaseModel):
+    """blend.json: all that turns the learners' predictions into a submission."""
+
+    task: Task
+    blend: Blend
+    decision: Decision
+    fold_names: list[str]  # if empty, oof.csv has them
+    in_time: bool
+    form: Form
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        try:
+            return cls.model_validate(read_record(folder, "blend.json"))
+        except ValidationError:
+            path = folder / "blend.json"
+            raise InputError(f"{path} is damaged. Repeat the run to mend it.") from None
+
+
+def answer(
+    folder: Path, ids: pd.Index, predictions: Members, outside: Mapping[str, Outside]
+) -> pd.DataFrame:
+    """The run's blend and decision for new rows, in the submission's form."""
+    stored = Answers.load(folder)
+    method = "rank" if stored.blend.quantiles else "weights"
+    members = dict(predictions)
+    for name, weight in stored.blend.weights.items():
+        if weight and name not in members:
+            members[name] = outside_for_new_rows(name, outside, stored.task, ids, method)
+    return stored.form.fill(ids, stored.blend(stored.task, members), stored.task, stored.decision)
+
+
+def read_predictions(folder: Path, metric: str = "") -> Predictions:
+    """A run's oof.csv and test.csv, `blend` included. To score by a user's function, name it."""
+    stored = Answers.load(folder)
+    task = stored.task.model_copy(update={"metric": metric or stored.task.metric})
+    oof = PredictionFile.of_run(folder / "oof.csv", task)
+    test = PredictionFile.of_run(folder / "test.csv", task)
+    y = oof.y()
+    if y is None or np.isnan(y).any() or "fold" not in oof.frame:
+        raise InputError(f"{oof.path} lacks its targets or folds. Repeat the run to mend it.")
+    fold_names = stored.fold_names or oof.fold_names()
+    return Predictions(
+        task=task,
+        ids=oof.ids,
+        y=y,
+        weight=oof.numbers(["weight"])[:, 0] if "weight" in oof.frame else None,
+        fold=oof.fold(fold_names),
+        fold_names=fold_names,
+        in_time=stored.in_time,
+        test_ids=test.ids,
+        oof={name: oof.predictions(name) for name in oof.models()},
+        test={name: test.predictions(name) for name in oof.models()},
+        source=str(folder),
+    )
+
+
+def read_stored_form(folder: Path) -> Form:
+    return Answers.load(folder).form
