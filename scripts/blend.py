@@ -1,8 +1,21 @@
-"""Blend the trained learners into a submission. Takes the options of `swapstack run`."""
+"""Blend the trained learners into a submission.
+
+It takes the options of `swapstack run`. To blend several runs into --output, name them first.
+"""
 
 import sys
+from itertools import takewhile
+from pathlib import Path
 
-from swapstack.cli import main
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "src"))  # nothing needs installing
+
+import swapstack
+from swapstack import cli
+from swapstack.errors import exit_status
 
 if __name__ == "__main__":
-    sys.exit(main(["blend", *sys.argv[1:]]))
+    with exit_status():
+        runs = list(takewhile(lambda word: not word.startswith("-"), sys.argv[1:]))
+        settings = cli.settings(sys.argv[1 + len(runs) :])
+        # settings["blend"] = {"method": "rank"}
+        swapstack.blend(*runs, **settings)

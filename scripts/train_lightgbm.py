@@ -1,8 +1,19 @@
-"""Train the lightgbm learner. Takes the options of `swapstack run`."""
+"""Train LightGBM. blend.py then writes the submission.
+
+It takes the options of `swapstack run`, such as --preset full. Copy it, and change any setting.
+"""
 
 import sys
+from pathlib import Path
 
-from swapstack.cli import main
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "src"))  # nothing needs installing
+
+import swapstack
+from swapstack import cli
+from swapstack.errors import exit_status
 
 if __name__ == "__main__":
-    sys.exit(main(["train", "lightgbm", *sys.argv[1:]]))
+    with exit_status():
+        settings = cli.settings()
+        # settings["lightgbm"] = {"leaves": 31}
+        swapstack.train("lightgbm", **settings)

@@ -1,6 +1,8 @@
 """The failures that a user can act on. The command prints them without a traceback."""
 
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -10,6 +12,19 @@ class InputError(ValueError):
 
 class RunError(RuntimeError):
     """Work that began and could not finish: exit status 1. What was finished is kept."""
+
+
+@contextmanager
+def exit_status() -> Iterator[None]:
+    """End a script as the command ends: with the message and its status, and no traceback."""
+    try:
+        yield
+    except (InputError, RunError) as error:
+        print(f"swapstack: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    except KeyboardInterrupt:
+        print("swapstack: stopped. The same command goes on from here.", file=sys.stderr)
+        sys.exit(130)
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -1,6 +1,8 @@
 """The whole trip, with the pushed script run as Kaggle runs it."""
 
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -182,11 +184,30 @@ def test_the_notebook_outlives_its_command(code, seconds, words):
     assert bool(failure) == bool(words) and all(word in failure for word in words)
 
 
-def test_the_lines_to_paste(kaggle, competition, repository, tmp_path_factory):
-    lines = (repository / "docs/kaggle.md").read_text().split("```python")[1].split("```")[0]
-    small = [*SMALL, "--set=learners=['lightgbm']"]
-    code = lines.replace('"--preset", "full"', f"*{small}")
-    assert code != lines
-    attached = {f"competitions/{SLUG}": competition, "datasets/me/code/src": repository / "src"}
+def test_the_line_to_paste(kaggle, competition, repository, tmp_path_factory):
+    [line] = re.findall(r"^!python (.*)", (repository / "docs/kaggle.md").read_text(), re.M)
+    small = line.replace("--preset full", shlex.join([*SMALL, "--set=learners=['lightgbm']"]))
+    assert small != line
+    cell = f"{shlex.quote(sys.executable)} -B -S {small}"
+    attached = {f"competitions/{SLUG}": competition}
+    attached |= {f"datasets/me/code/{name}": repository / name for name in ("src", "scripts")}
+    code = f"import subprocess; subprocess.run({cell!r}, shell=True, check=True)"
     working = run_on_kaggle(kaggle, tmp_path_factory.mktemp("kaggle"), attached, code)
     assert len(pd.read_csv(working / "submission.csv")) == 200
+
+
+def test_scripts_use_the_src_beside_them_in_their_workers_too(competition, repository, write):
+    write("installed/swapstack/__init__.py", "raise SystemExit('the installed one')")
+
+    def script(name, *arguments):
+        command = [sys.executable, "-B", repository / "scripts" / name, *arguments]
+        env = os.environ | {"PYTHONPATH": str(Path("installed").resolve())}
+        return subprocess.run(command, env=env, capture_output=True, text=True)
+
+    options = [*SMALL, "--set=learners=['lightgbm']", "--set=workers=2", "--output=run"]
+    trained = script("train_lightgbm.py", *options)
+    assert trained.returncode == 0, trained.stderr
+    assert script("blend.py", "run", "--output=final").returncode == 0
+    assert len(pd.read_csv("submissions/final.csv")) == 200
+    mistaken = script("train_dae.py", "--set=dae.epoch=3")
+    assert mistaken.returncode == 2 and mistaken.stderr.startswith("swapstack: There is no setting")

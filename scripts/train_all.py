@@ -1,0 +1,19 @@
+"""Train every learner, blend them and write the submission.
+
+It takes the options of `swapstack run`, such as --preset full. Copy it, and change any setting.
+"""
+
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "src"))  # nothing needs installing
+
+import swapstack
+from swapstack import cli
+from swapstack.errors import exit_status
+
+if __name__ == "__main__":
+    with exit_status():
+        settings = cli.settings()
+        # settings["learners"] = ["lightgbm", "dae_net"]
+        swapstack.run(**settings)
