@@ -9,7 +9,7 @@ from swapstack.guess.distance import Column, Split, excess, joined, short
 from swapstack.guess.roles import named_like_code
 from swapstack.table import values
 from swapstack.table.drift import SIGNIFICANT
-from swapstack.table.folds import WHOLE_ROW, deal, held_whole
+from swapstack.table.folds import INNER, WHOLE_ROW, deal, held_whole
 from swapstack.table.spelling import is_respelt
 
 FOLDS = 5
@@ -52,7 +52,9 @@ def nearest_folds(
         return Split(settings, "no other folds lie nearer to the test split")
     column = next(column for column in scales if column.name == settings["by"])
     reason = _evidence(settings, column.test_gaps(), found[0][column], found[best][column])
-    return Split(settings, reason, column.name if only_names and "new" not in settings else "")
+    # Among a few groups, the name helps a model to set an odd one apart.
+    useless = only_names and "new" not in settings and len(column.known) >= INNER
+    return Split(settings, reason, column.name if useless else "")
 
 
 def _groups(

@@ -15,7 +15,6 @@ from swapstack.table import forward, own_folds, twins, values
 from swapstack.table.read import require
 
 INNER = 10
-FEW_GROUPS = 8
 WHOLE_ROW = "*"  # as folds.by: rows that agree in every feature make a group
 
 
@@ -43,7 +42,7 @@ class Folds:
         random = np.random.default_rng(seed)
         group, extra = self.group[rows], self.extra[rows]
         # Among a few groups, early stopping would follow the luck of one.
-        if len(np.unique(group[~extra])) < FEW_GROUPS:
+        if len(np.unique(group[~extra])) < INNER:
             group = np.arange(len(group))
         inner = np.empty(len(group), np.int64)
         inner[~extra] = deal(group[~extra], INNER, random)

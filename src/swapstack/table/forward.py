@@ -136,12 +136,12 @@ def refuse_overlap(fold: np.ndarray, time: np.ndarray, by: str) -> None:
 
 
 def inner_blocks(time: np.ndarray, reach: float) -> np.ndarray:
-    """From 20 to 200 blocks of time, to be dealt into inner folds. Rows without a time get 0.
+    """From 40 to 200 blocks of time, to be dealt into inner folds. Rows without a time get 0.
 
     A row in a block that is held out lies a quarter of its length from the rest, on average. A test
     row lies half of `reach` ahead. So blocks are twice as long as `reach`, if there is room.
     """
     known = time[np.isfinite(time)]
-    count = np.clip(np.ptp(known) // (2 * reach), 20, 200) if reach else 200
+    count = np.clip(np.ptp(known) // (2 * reach), 40, 200) if reach else 200
     earlier = pd.Series(time).rank(method="min").fillna(1) - 1
     return (earlier * count // len(known)).to_numpy(np.int64)
