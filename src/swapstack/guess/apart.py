@@ -72,8 +72,10 @@ def _groups(
     elif column.role in ("numeric", "ordinal"):
         hinted = named_like_code(column.name) or column.effect(y) == "jumpy"
         only_names = column.whole and (hinted or column.continues())
-        repeats = pd.Series(column.new).duplicated().mean() > repeated / 20
-        possible = repeats and (only_names or (new > 0.8 and _lies_amid(column)))
+        # A measurement of each group, such as a height, may equal another group's by chance.
+        if not only_names:
+            new = float(_lies_amid(column) and new > (0.3 if hinted else 0.8))
+        possible = pd.Series(column.new).duplicated().mean() > repeated / 20
     else:
         possible = True
     if not possible or new < 0.03:
