@@ -139,3 +139,29 @@ def test_an_extra_row_never_trains_the_fold_that_scores_its_twin(made):
         scored = np.flatnonzero(folds.fold == k)
         assert set(rows) - set(folds.train_rows(k)) == {*scored, *(400 + scored[scored < 50])}
     assert set(folds.inner(rows, 0)[400:]) == set(range(1, 10))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        ["folds.kind=time", "folds.horizon=40", "folds.gap=10"],
+        ["folds.kind=time", "folds.horizon=10", "folds.series=['colour']"],
+        ["folds.kind=blocks", "folds.span=20"],
+    ],
+)
+def test_extra_rows_train_no_fold_whose_period_they_share(made, settings):
+    made.write(day=DAYS.strftime("%d/%m/%Y"))
+    dated = made.rows[:400].assign(a=made.random.random(400))
+    extra = [dated, dated.drop(columns="day")]
+    settings = [*settings, "folds.by=day", "columns.drop=['day']"]
+    folds = made.load(*settings, frames={"extra": extra}).folds
+    for k in range(len(folds.names)):
+        own, same_days, undated = folds.trains[k].reshape(3, 400)
+        assert (own == same_days).all() and undated.mean() > 0.9
+        assert not own[folds.fold[:400] == k].any()
+
+
+def test_a_stray_word_among_periods_is_no_time(made):
+    weeks = np.array([f"Week {i // 10 + 1}" for i in range(600)], object)
+    weeks[590] = "unknown"
+    assert made.write(x=weeks).init()["folds"]["by"] == "x"

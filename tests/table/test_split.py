@@ -2,6 +2,7 @@
 
 import lightgbm
 import numpy as np
+import pandas as pd
 import pytest
 import splits
 
@@ -55,3 +56,50 @@ def test_the_out_of_fold_error_is_near_the_test_error(made, capsys, split, kind,
     assert "will not hold" not in capsys.readouterr().err
     oof, test = errors(data, rows["y"][is_test].to_numpy())
     assert oof == pytest.approx(test, rel=0.3)
+
+
+@pytest.mark.parametrize("split", [splits.new_groups, splits.partly_new_groups, splits.blocks])
+def test_inner_folds_lie_as_far_as_the_test_rows(made, split):
+    rows, is_test = split(np.random.default_rng(0))
+    folds = load(made, rows, is_test).folds
+    cells = pd.factorize(rows[made.config.folds.by], sort=True)[0]
+    old, inner = cells[~is_test], folds.inner(folds.train_rows(None), 0)
+
+    def distance(new, known):
+        gaps = np.abs(new[:, None] - np.unique(known)).min(axis=1)
+        return np.mean(gaps if split is splits.blocks else gaps > 0)
+
+    found = np.mean([distance(old[inner == k], old[inner != k]) for k in range(10)])
+    assert found == pytest.approx(distance(cells[is_test], old), rel=0.3)
+
+
+@pytest.mark.parametrize(("horizon", "gap"), [(1, 0), (30, 0), (30, 50), (150, 0), (250, 0)])
+def test_forward_folds_have_the_horizon_and_most_of_the_past(made, horizon, gap):
+    day = np.repeat(np.r_[:500, 500 + gap : 500 + gap + horizon], 2)
+    rows = pd.DataFrame({"day": day, "y": made.random.normal(size=len(day))})
+    folds = load(made, rows, day >= 500).folds
+    assert len(folds.names) > 1 and folds.time.tolist() == day[:1000].tolist()
+    for k in range(len(folds.names)):
+        train = folds.train_rows(k)
+        ahead = folds.time[folds.fold == k] - folds.time[train].max()
+        assert len(train) >= min(600, 0.9 * len(folds.train_rows(len(folds.names) - 1))) - 2
+        assert ahead.min() == gap + 1
+        assert ahead.max() == pytest.approx(gap + max(horizon, 15), abs=2)
+        assert folds.inner(train, k)[-1] == 9  # the first bags learn from the latest rows
+
+
+@pytest.mark.parametrize(("smooth", "kind"), [(True, "time"), (False, "group")])
+def test_the_labels_tell_a_clock_from_numbered_groups(made, smooth, kind):
+    number = np.arange(1200) // 20
+    effect = np.cumsum(np.ones(60)) if smooth else made.random.normal(size=60)
+    rows = pd.DataFrame({"k": number, "x": made.random.random(1200), "y": effect[number]})
+    load(made, rows, number >= 45)
+    assert (made.config.folds.kind, made.config.folds.by) == (kind, "k")
+
+
+def test_among_few_groups_no_one_group_stops_training(made):
+    site = np.arange(900) % 6
+    rows = pd.DataFrame({"site": [f"S{i}" for i in site], "y": made.random.normal(size=900)})
+    folds = load(made, rows, site >= 4).folds
+    assert pd.crosstab(folds.fold, site[site < 4]).gt(0).sum().tolist() == [1] * 4
+    assert pd.crosstab(folds.inner(folds.train_rows(None), 0), site[site < 4]).gt(0).all(axis=None)

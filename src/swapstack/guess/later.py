@@ -51,7 +51,7 @@ def _is_clock(column: Column, y: np.ndarray) -> bool:
         return True
     years = column.whole and column.old.min() >= 1900 and column.new.max() <= 2100
     named = years or column.old.min() > 5e8 or named_like_time(column.name)  # 5e8: Unix time
-    if len(column.new) < 5 or not column.continues(named):
+    if (len(column.new) < 5 and not named) or not column.continues(named):
         return False
     # Where the labels show nothing, folds in time are honest for many small groups as well.
     many_groups = 30 <= len(column.known) < len(column.old) and not named_like_code(column.name)

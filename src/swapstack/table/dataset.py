@@ -22,6 +22,7 @@ from swapstack.table.folds import Folds, make_folds
 from swapstack.table.forward import with_dates
 from swapstack.table.ids import refuse_totals, row_ids, training_ids
 from swapstack.table.join import Side, fit_side
+from swapstack.table.profiles import find_what_matters, fit_profiles
 from swapstack.table.read import ID_PART, Sheet, read_together
 from swapstack.table.reader import Reader
 from swapstack.table.schema import Listed, Schema, listed_role
@@ -178,10 +179,10 @@ def load_dataset(config: Config, rows: Rows, table: Table, training: bool = True
         folds = make_folds(
             config.folds, frames, rows.train_ids, y[:n], features, config.date_format, rows.labelled
         )
-    profiles = drift.fit_profiles(table[:n], folds, config.folds)
+    profiles = fit_profiles(table[:n], folds, config.folds.by)
     new = table[len(y) :]
     if training or (test is not None and drift.compare(profiles, new, test)):
-        drift.find_what_matters(profiles, table[:n], y[:n], rows.task.kind == "multiclass")
+        find_what_matters(profiles, table[:n], y[:n], rows.task.kind == "multiclass")
     if test is not None:
         drift.check(profiles, new, rows.sheets[-1], config.allow_drift)
         for sheet, extra in zip(rows.sheets[1:], frames[1:], strict=False):

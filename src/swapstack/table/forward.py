@@ -7,7 +7,7 @@ import pandas as pd
 
 from swapstack.errors import InputError
 from swapstack.progress import say
-from swapstack.table import dates
+from swapstack.table import dates, values
 from swapstack.table.table import Table
 
 LAST_PAST = 0.4  # the last fold trains on this share of the rows at least
@@ -32,7 +32,9 @@ def clock(columns: Sequence[pd.Series], date_format: str = "") -> np.ndarray:
     if column.dtype.kind == "M":
         return dates.days(column)
     index, distinct = pd.factorize(column, use_na_sentinel=False)
-    return in_periods(dates.moments([pd.Series(distinct, name=column.name)], date_format)[0])[index]
+    usual = values.sample(columns[0].dropna(), 500)  # the training rows say what kind of time it is
+    time = dates.moments([usual, pd.Series(distinct, name=column.name)], date_format)[1]
+    return in_periods(time)[index]
 
 
 def in_periods(time: np.ndarray) -> np.ndarray:
@@ -97,7 +99,7 @@ def last_periods(
 
 
 def possible_gap(time: np.ndarray, horizon: float, gap: float) -> float:
-    """The gap, cut to what the training rows have room for."""
+    """The gap, cut to what the training rows have room for; and half a step, as months differ."""
     times = np.unique(time[np.isfinite(time)])
     if len(times) < 2:
         return 0.0
@@ -106,7 +108,7 @@ def possible_gap(time: np.ndarray, horizon: float, gap: float) -> float:
             "The test rows reach further ahead than the training rows reach back, which no folds "
             "can imitate. The score will not hold on them."
         )
-    return max(0.0, min(gap, np.ptp(times) / 3) - usual_step(times) / 2)
+    return min(gap, np.ptp(times) / 3) + usual_step(times) / 2 if gap else 0.0
 
 
 def in_order(

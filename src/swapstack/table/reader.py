@@ -13,6 +13,7 @@ from swapstack.errors import InputError
 from swapstack.table import drift, hook
 from swapstack.table.ids import refuse_totals, row_ids
 from swapstack.table.join import Side
+from swapstack.table.profiles import Profile
 from swapstack.table.read import read_together, require
 from swapstack.table.schema import Schema
 from swapstack.table.sources import reading
@@ -27,7 +28,7 @@ class Reader(BaseModel):
     types: dict[str, str]  # of the columns that `add_features` gets
     made: list[str]  # the columns that it adds or changes
     columns: Schema
-    profiles: dict[str, drift.Profile]
+    profiles: dict[str, Profile]
     sides: list[Side] = []
     rows: Any = Field(None, exclude=True, repr=False)  # what `add_features` got
     test_rows: int = 0  # how many of those, at the end, are the test file's

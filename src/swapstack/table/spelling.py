@@ -15,6 +15,7 @@ def is_respelt(old: Mapping[str, int], new: Mapping[str, int]) -> bool:
     >>> is_respelt({"site A": 50, "site B": 50}, {"site C": 50, "site D": 50})
     False
     """
+    old, new = ({name.casefold(): rows for name, rows in own.items()} for own in (old, new))
     unknown = [level for level in new if level not in old]
     gone = np.array([rows for level, rows in old.items() if level not in new]) / sum(old.values())
     rows = sum(new.values())

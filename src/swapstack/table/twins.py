@@ -1,7 +1,6 @@
 """Extra rows that are copies, exact or rounded, of training rows or of test rows."""
 
 from collections.abc import Sequence
-from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -68,7 +67,7 @@ def _points(frames: Sequence[pd.DataFrame], features: Sequence[str]) -> list[np.
     coordinates = [2.0 * pd.factorize(keys)[0]]
     for name in fractions:
         # Rows seldom come within this share of every column's range by chance.
-        slack = min(0.01, 0.25 * (100 * len(keys)) ** (-1 / len(fractions)))
+        slack = min(0.002, 0.25 * (100 * len(keys)) ** (-1 / len(fractions)))
         files = [values.numbers(frame[name]) for frame in frames]
         numbers = np.concatenate(files) / _tolerance(files, slack)
         coordinates.append(np.where(np.isfinite(numbers), numbers, -1e18))
@@ -87,12 +86,18 @@ def _may_be_rounded(columns: Sequence[pd.Series]) -> bool:
 def _tolerance(files: Sequence[np.ndarray], slack: float) -> float:
     """Half of the unit that the coarsest file is rounded to, float32's error, and some slack."""
     files = [values.sample(numbers[np.isfinite(numbers)]) for numbers in files]
-    unit = 0.0
-    for numbers, decimals in product(files, range(10)):
-        if len(numbers) and np.allclose(numbers, numbers.round(decimals), rtol=2e-7, atol=0):
-            unit = max(unit, 0.1**decimals)
+    units = {_unit(numbers) for numbers in files if len(numbers)}
+    if all(units):  # slack is for a rounding that no unit shows, as to 5 digits
+        slack = 0
     low, high = np.quantile(np.unique(np.concatenate(files)), [0.1, 0.9])
-    return 0.51 * unit + 2e-7 * max(-low, high) + slack * (high - low) or 1.0
+    return 0.51 * max(units) + 2e-7 * max(-low, high) + slack * (high - low) or 1.0
+
+
+def _unit(numbers: np.ndarray) -> float:
+    for decimals in range(7):
+        if np.allclose(numbers, numbers.round(decimals), rtol=2e-7, atol=0):
+            return 0.1**decimals
+    return 0.0
 
 
 def _has_twin(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
