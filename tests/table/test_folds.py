@@ -151,13 +151,13 @@ def test_an_extra_row_never_trains_the_fold_that_scores_its_twin(made):
 )
 def test_extra_rows_train_no_fold_whose_period_they_share(made, settings):
     made.write(day=DAYS.strftime("%d/%m/%Y"))
-    dated = made.rows[:400].assign(a=made.random.random(400))
+    dated = made.rows[:400].assign(a=9.0)
     extra = [dated, dated.drop(columns="day")]
     settings = [*settings, "folds.by=day", "columns.drop=['day']"]
     folds = made.load(*settings, frames={"extra": extra}).folds
     for k in range(len(folds.names)):
         own, same_days, undated = folds.trains[k].reshape(3, 400)
-        assert (own == same_days).all() and undated.mean() > 0.9
+        assert (own == same_days).all() and undated.all()
         assert not own[folds.fold[:400] == k].any()
 
 

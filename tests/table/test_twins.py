@@ -41,6 +41,6 @@ def test_an_original_may_overlap_the_test_rows_as_it_does_the_training_rows(prec
 
 
 def test_rows_of_few_levels_overlap_by_chance(made):
-    cells = pd.DataFrame(made.random.integers(4, size=(3600, 4)), columns=list("abcd"))
+    cells = pd.DataFrame(made.random.integers(5, size=(9600, 4)), columns=list("abcd"))
     made.write(**cells[:600])
-    assert len(made.load(frames={"extra": [cells[600:].assign(y=cells["a"] % 2)]}).y) == 3400
+    assert len(made.load(frames={"extra": [cells[600:].assign(y=cells["a"] % 2)]}).y) == 9400

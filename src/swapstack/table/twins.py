@@ -38,9 +38,10 @@ def refuse_test_rows(
     # Common rows have twins in any file, so only those count that no training row equals.
     new = new[~_has_twin(new, old)]
     old = old[~pd.DataFrame(old).duplicated(keep=False)]
-    distinctive = len(new) > len(test) / 2
     if not len(new):
         return
+    # A file of nearly all training and test rows is no chance either, unless rows repeat anyway.
+    distinctive = len(new) > len(test) / 2 and pd.DataFrame(added).duplicated().mean() < 0.2
     copies = _has_twin(new, added).sum()
     by_chance = len(new) * _has_twin(old, added).mean() if len(old) else len(new)
     beyond_chance = copies > 2 * by_chance + 4 * np.sqrt(by_chance + 1)
@@ -87,7 +88,7 @@ def _tolerance(files: Sequence[np.ndarray], slack: float) -> float:
     """Half of the unit that the coarsest file is rounded to, float32's error, and some slack."""
     files = [values.sample(numbers[np.isfinite(numbers)]) for numbers in files]
     units = {_unit(numbers) for numbers in files if len(numbers)}
-    if all(units):  # slack is for a rounding that no unit shows, as to 5 digits
+    if max(units) < 50 * min(units):  # slack is for a file cut short, perhaps to some digits
         slack = 0
     low, high = np.quantile(np.unique(np.concatenate(files)), [0.1, 0.9])
     return 0.51 * max(units) + 2e-7 * max(-low, high) + slack * (high - low) or 1.0
