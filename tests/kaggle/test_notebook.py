@@ -211,3 +211,25 @@ def test_scripts_use_the_src_beside_them_in_their_workers_too(competition, repos
     assert len(pd.read_csv("submissions/final.csv")) == 200
     mistaken = script("train_dae.py", "--set=dae.epoch=3")
     assert mistaken.returncode == 2 and mistaken.stderr.startswith("swapstack: There is no setting")
+
+
+def test_side_tables_are_found_on_kaggle_and_come_back_with_the_run(
+    kaggle, swapstack, competition, write, tmp_path_factory
+):
+    sizes = "".join(f"{i},{i * i % 5}\n" for i in range(12))
+    write("input/ages.csv", "ps_ind_01,size\n" + sizes)
+    write("extra/more.csv", "ps_ind_03,size\n" + sizes)
+    join = "[{file='ages.csv', on=['ps_ind_01']}, {file='extra/more.csv', on=['ps_ind_03']}]"
+    options = ["--set=learners=['lightgbm']", "--set=workers=1", f"--set=join={join}"]
+    assert swapstack("push", *SMALL, *options, "--dataset=me/extra").status == 0
+    attached = {f"competitions/{SLUG}": competition, "datasets/me/extra": "extra"}
+    working = run_on_kaggle(kaggle, tmp_path_factory.mktemp("kaggle"), attached)
+    assert swapstack("pull").status == 0
+
+    [folder] = [path.parent for path in Path("runs").glob("*/summary.json")]
+    assert {"ages.size", "more.size"} <= set(pd.read_csv(folder / "drift.csv")["column"])
+    shutil.move("input/test.csv", "new.csv")
+    shutil.rmtree("input")
+    shutil.rmtree("extra")
+    assert swapstack("predict", "new.csv", f"--output={folder}", "--submission=p.csv").status == 0
+    pd.testing.assert_frame_equal(pd.read_csv("p.csv"), pd.read_csv(working / "submission.csv"))
