@@ -143,3 +143,9 @@ def test_markers_by_column_leave_the_other_columns_alone():
 def test_an_unnamed_first_column_is_the_id_unless_that_is_misspelt():
     assert load(",price,n\n7,1,1\n5,2,1\n", index="id")["id"].tolist() == ["7", "5"]
     assert list(load(",ids,price\n0,7,1\n1,5,2\n", index="id")) == ["ids", "price"]
+
+
+def test_a_skipped_column_is_not_read_and_costs_no_row():
+    assert list(load(CLEAN, skip=lambda name: name == "town")) == ["id", "price", "n"]
+    frame = load("price,town\n1,a\n,b\n,\n3,c\n", skip=lambda name: name == "town")
+    np.testing.assert_array_equal(frame["price"], [1, np.nan, 3])

@@ -233,7 +233,8 @@ def _read(config: Config, frames: Mapping[str, Any]) -> tuple[list[Sheet], list[
     keys = [name for join in config.join for name in join.on]
     keys += [config.folds.by, *config.folds.series]
     names = [name for name in (*listed, *keys, config.weight) if name]
-    needed = {name.casefold() for name in names}
+    text = [name for name in (config.id, *config.targets) if name]
+    needed = {name.casefold() for name in (*names, *text, *re.findall(ID_PART, config.id))}
 
     def unused(name: str) -> bool:  # dropped by a pattern, and add_features cannot want it
         dropped = listed_role(name, config.columns) == "drop"
@@ -241,7 +242,7 @@ def _read(config: Config, frames: Mapping[str, Any]) -> tuple[list[Sheet], list[
 
     sheets = read_together(
         sources,
-        text=[name for name in (config.id, *config.targets) if name],
+        text=text,
         names=names,
         index=config.id,
         missing=config.missing,

@@ -23,7 +23,7 @@ def row_ids(frame: pd.DataFrame, name: str, first_row: int = 0) -> pd.Index:
     values.refuse(column, column.isna(), "has no id in row {row}.")
     cure = "Remove that row, or correct the setting `id`."
     values.refuse(column, column.duplicated(), "repeats the id {cell!r} in row {row}. " + cure)
-    return pd.Index(column.cat.categories.take(column.cat.codes), name="id" if parts else name)
+    return pd.Index(column.astype(str), name="id" if parts else name)
 
 
 def training_ids(frame: pd.DataFrame, name: str) -> pd.Index:

@@ -26,6 +26,7 @@ from swapstack.table.sources import Source, TableError, reading, tables
 
 Missing = Sequence[str] | Mapping[str, Sequence[str]]  # markers for all columns, or by column
 Columns = dict[str, pa.ChunkedArray]
+Skip = Callable[[str], bool]  # whether a column is of no use, by its name
 ID_PART = r"\{([^{}]+)\}"  # a column in an id that is joined from several: {Store}_{Date}
 NESTED = "lists, records or bytes"  # stands in every cell of a column of such things
 
@@ -54,25 +55,23 @@ def read_together(
     missing: Missing = (),
     decimal: str = "",
     usual_decimal: str = "",
-    skip: Callable[[str], bool] = lambda name: False,
+    skip: Skip | None = None,
 ) -> list[Sheet]:
     """`sources` holds paths or frames, and its keys name the frames in messages.
 
     Columns in `text`, or `all_text`, stay as written. A header takes the spelling of `text`,
     `names` or the first table, whatever its letter case. If no column is called `index`, an
     unnamed first one is; or, for an `index` such as "{Store}_{Date}", those columns joined are.
-    A table whose own numbers leave the decimal mark open takes
-    `usual_decimal`, or else that of the others. Columns for which `skip` is true are left out.
+    A table whose own numbers leave the decimal mark open takes `usual_decimal`, or else that of
+    the others. A CSV file's columns for which `skip` is true are not read.
     """
     labels = [str(rows) if is_path(rows) else label for label, rows in sources.items()]
     known = [*text, *names, *re.findall(ID_PART, index)]
     loaded = []
     for label, rows in zip(labels, sources.values(), strict=True):
         with reading(label):
-            columns = _named(to_arrow(rows, label), known, index)
-        known += list(columns)
-        loaded.append({name: columns[name] for name in columns if name in text or not skip(name)})
-        del columns
+            loaded.append(_named(to_arrow(rows, label, skip), known, index))
+        known += list(loaded[-1])
 
     marks = [decimal or ("." if all_text else values.decimal_mark(table)) for table in loaded]
     shared = usual_decimal or next((mark for mark in marks if mark), "")
@@ -88,8 +87,8 @@ def read_together(
                     cells[name] = values.as_written(columns.pop(name))
                 else:
                     cells[name] = values.typed(columns.pop(name), markers(missing, name), mark)
+                pa.default_memory_pool().release_unused()
         sheets.append(Sheet(label, pd.DataFrame(cells, copy=False), mark))
-        pa.default_memory_pool().release_unused()
     return sheets
 
 
@@ -111,10 +110,10 @@ def is_path(rows: Any) -> bool:
     return isinstance(rows, str | os.PathLike | zipfile.Path)
 
 
-def to_arrow(rows: Any, label: str) -> pa.Table:
+def to_arrow(rows: Any, label: str, skip: Skip | None = None) -> pa.Table:
     """A path, a pandas or polars frame, an array or a list of rows. A CSV file's cells are text."""
     if is_path(rows):
-        return _from_file(rows if isinstance(rows, zipfile.Path) else Path(rows))
+        return _from_file(rows if isinstance(rows, zipfile.Path) else Path(rows), skip)
     if hasattr(rows, "__arrow_c_stream__") and not isinstance(rows, pd.DataFrame | pd.Series):
         table = rows.to_arrow() if hasattr(rows, "to_arrow") else pa.table(rows)
     else:
@@ -152,25 +151,25 @@ def _from_series(column: pd.Series) -> pa.Array:
     return pa.array(column.astype(object).map(str).to_numpy(object), mask=column.isna().to_numpy())
 
 
-def _from_file(source: Source) -> pa.Table:
+def _from_file(source: Source, skip: Skip | None) -> pa.Table:
     name = source.name.lower()
     if name.endswith(".zip"):
         inside = tables(source)
         if len(inside) != 1:
             raise InputError(f"{source} holds {len(inside)} tables. Unpack it and name one.")
-        return _from_file(inside[0])
+        return _from_file(inside[0], skip)
     try:
         with source.open("rb") as file:
             if name.endswith((".parquet", ".pq")):
                 return pyarrow.parquet.read_table(file)
-            return _from_csv(gzip.open(file) if name.endswith(".gz") else file)
+            return _from_csv(gzip.open(file) if name.endswith(".gz") else file, skip)
     except (UnicodeError, csv.Error, pa.ArrowInvalid) as error:
         if isinstance(error, UnicodeError) or "UTF8" in str(error):
             raise InputError(f"{source} is not UTF-8 text. Save it as CSV UTF-8.") from None
         raise InputError(f"{source} is not a whole table: {error}") from None
 
 
-def _from_csv(file: IO[bytes] | gzip.GzipFile) -> pa.Table:
+def _from_csv(file: IO[bytes] | gzip.GzipFile, skip: Skip | None) -> pa.Table:
     lines = (file.read(1 << 17) + file.readline()).splitlines(keepends=True)[:200]
     top = [line.decode("utf-8-sig") for line in lines]
     _, separator, header, header_line = max(_layout(top, mark) for mark in ",;\t|")
@@ -186,6 +185,8 @@ def _from_csv(file: IO[bytes] | gzip.GzipFile) -> pa.Table:
     for i in range(len(header)):
         cells = [row[i] for row in first if len(row) == len(header)]
         types[str(i)] = pa.string() if len(set(cells)) == len(cells) > 20 else values.TEXT
+    used = [i for i, name in enumerate(header) if not (skip and name and skip(name.strip()))]
+    used = used or [0]  # no columns would mean all of them
     table = pyarrow.csv.read_csv(
         file,
         # Threads that call back into Python can outlive an error, and abort the process at exit.
@@ -195,11 +196,15 @@ def _from_csv(file: IO[bytes] | gzip.GzipFile) -> pa.Table:
             newlines_in_values=True,
             invalid_row_handler=lambda row: "error" if row.text.strip(" \t,;") else "skip",
         ),
-        pyarrow.csv.ConvertOptions(column_types=types),
+        pyarrow.csv.ConvertOptions(column_types=types, include_columns=[str(i) for i in used]),
     )
     if pc.any(_blank(table.column(0))).as_py():
-        table = table.filter(pc.invert(reduce(pc.and_, map(_blank, table.columns))))
-    return table.rename_columns(header)
+        empty = reduce(pc.and_, map(_blank, table.columns))
+        if len(used) < len(header) and pc.any(empty).as_py():  # the rest may have cells there
+            file.seek(0)
+            return _from_csv(file, None)
+        table = table.filter(pc.invert(empty))
+    return table.rename_columns([header[i] for i in used])
 
 
 def _layout(lines: list[str], separator: str) -> tuple[Any, str, list[str], int]:
@@ -227,12 +232,13 @@ def _blank(column: pa.ChunkedArray) -> pa.ChunkedArray:
 def _named(table: pa.Table, known: Sequence[str], index: str) -> Columns:
     """The columns by name, without a saved index or a spreadsheet's empty margin."""
     spelling = {name.casefold(): name for name in known}
-    header = [name.casefold() for name in table.column_names]
+    header = [" ".join(name.split()) for name in table.column_names]
     is_joined = bool(re.search(ID_PART, index))
-    has_index = is_joined or bool(suggest(index.casefold(), header))  # if only misspelt
+    # An unnamed column does not stand in for an id that is only misspelt.
+    has_index = is_joined or bool(suggest(index.casefold(), map(str.casefold, header)))
     names, columns = [], []
     for i, column in enumerate(map(_plain, table.columns)):
-        name = " ".join(table.column_names[i].split())
+        name = header[i]
         unnamed = re.fullmatch(r"(Unnamed: [\d.]+|__index_level_\d+__)?", name)
         if unnamed and i == 0 and index and not has_index:
             name = index

@@ -52,9 +52,12 @@ def typed(
     return _categories(texts, index, absent)
 
 
-def as_written(column: pa.ChunkedArray) -> pd.Categorical:
+def as_written(column: pa.ChunkedArray) -> pd.Series | pd.Categorical:
     texts, index = _distinct(column)
-    return _categories(texts, index, among(texts, [""]))
+    absent = among(texts, [""])
+    if len(texts) == len(index) and not absent.any():  # ids are far larger as categories
+        return texts.take(index).to_pandas()
+    return _categories(texts, index, absent)
 
 
 def decimal_mark(columns: Mapping[str, pa.ChunkedArray]) -> str:
