@@ -71,6 +71,7 @@ def test_a_narrow_batch_is_no_fault(made, tmp_path):
     reader, rows = stored(regression(made, y, **columns), tmp_path), made.rows
     batches = [rows[school == 3], rows[school == 14], rows.nlargest(20, "price"), rows[:1]]
     batches += [rows.nsmallest(20, "price"), rows[school == 5].assign(school="new", size=9900)]
+    batches += [rows[:20].assign(score=np.nan)]
     for batch in batches:
         assert len(reader.read(batch)[0]) == len(batch)
 

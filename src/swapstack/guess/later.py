@@ -101,6 +101,7 @@ def _share_last(time: np.ndarray, series: np.ndarray, n: int) -> float:
     """Of the test rows whose series has training rows, the share that follow all of those."""
     last = pd.Series(time[:n]).groupby(series[:n]).max().reindex(series[n:]).to_numpy()
     known = np.isfinite(last + time[n:])
-    if known.sum() < max(10, len(known) / 100):
+    distinct = len(pd.MultiIndex.from_arrays([series[n:][known], time[n:][known]]).unique())
+    if distinct < 10 or known.mean() < 0.01:  # so few may come last by chance
         return 0.0
     return float(np.mean(time[n:][known] > last[known]))

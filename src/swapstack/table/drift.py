@@ -77,7 +77,7 @@ def compare(
         profile, present = profiles[name], present_cells(cells)
         # In the rows of one school or one day, many columns are constant, and some may be empty.
         narrow = bool(constant - {name})
-        found = [_emptier(profile, is_filled(cells), narrow and batch)]
+        found = [_emptier(profile, is_filled(cells), narrow, batch)]
         if name in schema.levels:
             found.append(_other_levels(profile, present, name, schema, frame))
         elif profile.quantiles and len(present):
@@ -89,12 +89,13 @@ def compare(
     return changes
 
 
-def _emptier(profile: Profile, filled: np.ndarray, narrow: bool) -> Change | None:
+def _emptier(profile: Profile, filled: np.ndarray, narrow: bool, batch: bool) -> Change | None:
     usual = min(profile.filled, profile.least_filled)
     if usual * len(filled) < MIN_CELLS or not _falls(filled, usual, profile.rows, 2 * SHIFT):
         return None
     far_emptier = filled.mean() < max(usual - 0.5, usual / 20)
-    by_choice = narrow and profile.filled < 1
+    gaps = (1 - profile.filled) * profile.rows  # a batch may be a few of the rows that have one
+    by_choice = batch and gaps > 0 and (narrow or len(filled) <= min(100, gaps))
     return Change(f"is empty in {1 - filled.mean():.0%} of the rows", far_emptier and not by_choice)
 
 
