@@ -93,7 +93,9 @@ def _may_be_clock(column: Column) -> bool:
         return True
     if column.new.min() > column.old.max() or np.ptp(column.new) > 2 * np.ptp(column.old):
         return False
-    is_higher = column.whole and excess(column.new, column.old) > SIGNIFICANT
+    # Series of different lengths share values of their clock. The sizes of new sites do not.
+    counts = column.whole and np.mean(np.isin(column.new, column.known)) > 0.1
+    is_higher = counts and excess(column.new, column.old) > SIGNIFICANT
     return is_higher or named_like_time(column.name)
 
 
@@ -101,7 +103,6 @@ def _share_last(time: np.ndarray, series: np.ndarray, n: int) -> float:
     """Of the test rows whose series has training rows, the share that follow all of those."""
     last = pd.Series(time[:n]).groupby(series[:n]).max().reindex(series[n:]).to_numpy()
     known = np.isfinite(last + time[n:])
-    distinct = len(pd.MultiIndex.from_arrays([series[n:][known], time[n:][known]]).unique())
-    if distinct < 10 or known.mean() < 0.01:  # so few may come last by chance
+    if known.sum() < max(10, len(known) / 100):  # so few may come last by chance
         return 0.0
     return float(np.mean(time[n:][known] > last[known]))
