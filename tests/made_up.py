@@ -40,7 +40,6 @@ def predictions(noise, kind="binary", metric="auc", rows=1000, targets=1, seed=1
         weight=None,
         fold=np.arange(rows) % 4,
         fold_names=list("0123"),
-        in_time=False,
         test_ids=ids[rows:],
         oof={name: own[:rows] for name, own in members.items()},
         test={name: own[rows:] for name, own in members.items()},

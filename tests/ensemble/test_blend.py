@@ -51,16 +51,35 @@ def test_on_random_labels_many_members_score_at_chance(metric):
     assert p.score(decided, p.scored) == pytest.approx(0.5, abs=0.03)
 
 
-@pytest.mark.parametrize("in_time", [False, True])
-def test_a_folds_labels_move_neither_its_blend_nor_its_decision(in_time):
-    p = replace(predictions({"a": 0.5, "b": 1}, metric="f1"), in_time=in_time)
-    hidden = p.fold >= 2 if in_time else p.fold == 2
-    changed = replace(p, y=np.where(hidden[:, None], 1 - p.y, p.y))
+def test_a_folds_labels_move_neither_its_blend_nor_its_decision():
+    p = predictions({"a": 0.5, "b": 1}, metric="f1")
+    changed = replace(p, y=np.where(p.fold[:, None] == 2, 1 - p.y, p.y))
     before, after = (blend_folds(own, "weights")[1] for own in (p, changed))
     np.testing.assert_array_equal(before[p.fold == 2], after[p.fold == 2])
     assert (before[p.fold == 3] != after[p.fold == 3]).any()
     labels = [decide_folds(own, p.oof["a"])[p.fold == 2] for own in (p, changed)]
     np.testing.assert_array_equal(*labels)
+
+
+def test_a_single_fold_is_weighed_without_a_rows_own_label():
+    p = predictions({"good": 0.1, "bad": 5}, "regression", "rmse")
+    p = replace(p, fold=np.zeros(1000, int), fold_names=["0"])
+    oof = blend_folds(p, "weights")[1]
+    assert p.score(oof, p.scored) < 1.02 * p.score(p.oof["good"], p.scored)
+    p.y[7] += 100
+    assert blend_folds(p, "weights")[1][7] == oof[7]
+
+
+@pytest.mark.parametrize("metric", ["rmse", "mae"])
+def test_one_odd_fold_gives_no_weight_to_a_member_that_fails_in_the_others(metric):
+    p = predictions({"good": 0, "flat": 0}, "regression", metric)
+    random = np.random.default_rng(0)
+    signal = 3 * random.normal(size=(1000, 1))
+    y = signal * (p.fold[:, None] != 1) + random.normal(size=(1000, 1)) * (
+        1 + (p.fold[:, None] == 1)
+    )
+    p = replace(p, y=y, oof={"good": signal, "flat": 0 * signal})
+    assert blend_folds(p, "weights")[0].weights["flat"] < 0.12
 
 
 def test_row_weights_decide_which_rows_count():

@@ -1,11 +1,12 @@
 """Blend the members' predictions, each `(rows, outputs)`, by fitted weights, mean or rank."""
 
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 from pydantic import BaseModel
 
-from swapstack.ensemble.predictions import Members
+from swapstack.ensemble.predictions import Members, Predictions
 from swapstack.ensemble.weights import fit_weights, from_pool, to_pool
 from swapstack.task.gain import clearly_better
 from swapstack.task.metrics import Weight
@@ -13,6 +14,7 @@ from swapstack.task.task import Task
 
 RANKS = np.linspace(0, 1, 1001)
 MOST_CELLS = 8_000_000  # of the predictions that weights are fitted on
+FITTED = ("rmse", "rmsle", "r2", "mae")  # the smooth loss is these metrics already
 CLIMB_ROWS = 30_000
 CLIMB_STEPS = 5
 
@@ -47,37 +49,28 @@ class Blend(BaseModel):
         return to_pool(task, predictions) if self.bias else task.to_model(predictions)
 
     @classmethod
-    def fit(
-        cls,
-        task: Task,
-        method: str,
-        members: Members,
-        y: np.ndarray,
-        weight: Weight,
-        rows: np.ndarray,
-    ) -> Self:
-        """Fit on `rows`. With none, as for the first fold in time, the weights are equal."""
+    def fit(cls, p: Predictions, method: str, rows: np.ndarray) -> Self:
+        members = p.oof
         equal = dict.fromkeys(members, 1 / len(members))
         if method == "rank":  # ranks use no labels, so every fold can share them
-            knots = {n: np.nanquantile(p, RANKS, axis=0).T.tolist() for n, p in members.items()}
+            knots = {n: np.nanquantile(members[n], RANKS, axis=0).T.tolist() for n in members}
             return cls(weights=equal, quantiles=knots)
-        if weight is not None:
-            rows = rows[weight[rows] > 0]
+        if p.weight is not None:
+            rows = rows[p.weight[rows] > 0]
         if method == "mean" or len(rows) < 2 or len(members) == 1:
             return cls(weights=equal)
-        if len(task.targets) == 1:
-            return cls._fit_target(task, members, y, weight, rows)
-        blends = [
-            cls._fit_target(task.only(i), _column(members, i), y[:, [i]], weight, rows)
-            for i in range(len(task.targets))
-        ]
+        if len(p.task.targets) == 1:
+            return cls._fit_target(p, rows)
+        blends = []
+        for i in range(len(p.task.targets)):
+            alone = replace(p, task=p.task.only(i), y=p.y[:, [i]], oof=_column(members, i))
+            blends.append(cls._fit_target(alone, rows))
         means = {name: np.mean([blend.weights[name] for blend in blends]) for name in members}
         return cls.model_validate({"weights": means, "by_target": blends})
 
     @classmethod
-    def _fit_target(
-        cls, task: Task, members: Members, y: np.ndarray, weight: Weight, rows: np.ndarray
-    ) -> Self:
+    def _fit_target(cls, p: Predictions, rows: np.ndarray) -> Self:
+        task, members = p.task, p.oof
         weights = dict.fromkeys(members, 1 / len(members))
         copies = _copies(members, rows)
         if len(copies) == 1:
@@ -85,11 +78,12 @@ class Blend(BaseModel):
         most = MOST_CELLS // (len(copies) * task.outputs)
         rows = np.random.default_rng(0).permutation(rows)[: max(most, 2000)]
         pools = np.stack([to_pool(task, members[names[0]][rows]) for names in copies])
-        y = y[rows]
-        weight = None if weight is None else weight[rows]
+        y = p.y[rows]
+        weight = p.weight_of(rows)
 
-        shares, scale, bias = fit_weights(task, pools, y, weight)
-        if not task.scorer.labels:  # their scores say little until a decision is fitted
+        shares, scale, bias = fit_weights(task, pools, y, weight, p.fold[rows])
+        # A metric of labels says little until a decision is fitted.
+        if not task.scorer.labels and task.metric not in FITTED:
             few = slice(CLIMB_ROWS)
             own = None if weight is None else weight[few]
             shares = _climb(task, scale * pools[:, few] + bias, shares, y[few], own)

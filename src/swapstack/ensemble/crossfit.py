@@ -3,21 +3,28 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from swapstack.ensemble.blend import Blend
 from swapstack.ensemble.predictions import Predictions, take
 from swapstack.task.decision import Decision
 
 
+def splits(p: Predictions) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each fold, the rows to fit on and its own. A single fold is halved at random."""
+    rows = p.scored
+    part = p.fold[rows]
+    if len(np.unique(part)) == 1:
+        part = pd.util.hash_array(p.ids[rows].to_numpy(object)) % 2
+    return [(rows[part != k], rows[part == k]) for k in np.unique(part)]
+
+
 def blend_folds(p: Predictions, method: str) -> tuple[Blend, np.ndarray]:
     """The blend of all scored rows, which is for the test rows; and the out-of-fold blend."""
-    final = Blend.fit(p.task, method, p.oof, p.y, p.weight, p.scored)
+    final = Blend.fit(p, method, p.scored)
     oof = np.full((len(p.y), p.task.outputs), np.nan)
-    for k in range(len(p.fold_names)):
-        blend = final
-        if method == "weights":
-            blend = Blend.fit(p.task, method, p.oof, p.y, p.weight, p.fit_rows(k))
-        valid = p.valid_rows(k)
+    for others, valid in splits(p):
+        blend = Blend.fit(p, method, others) if method == "weights" else final
         oof[valid] = blend(p.task, take(p.oof, valid))
     return final, oof
 
@@ -31,9 +38,8 @@ def decide_folds(p: Predictions, oof: np.ndarray) -> np.ndarray:
     if not p.task.needs_decision:
         return oof
     labels = np.zeros(p.y.shape, int)
-    for k in range(len(p.fold_names)):
-        valid = p.valid_rows(k)
-        labels[valid] = fit_decision(p, oof, p.fit_rows(k))(p.task, oof[valid])
+    for others, valid in splits(p):
+        labels[valid] = fit_decision(p, oof, others)(p.task, oof[valid])
     return labels
 
 
@@ -41,8 +47,4 @@ def score_so_far(p: Predictions, oof: np.ndarray) -> float:
     """The score that a run gives `oof`, decision included. Unfinished folds are NaN in `oof`."""
     oof = oof[: len(p.y)]  # without extra rows
     p = replace(p, fold=np.where(np.isnan(oof[:, 0]), -1, p.fold))
-    only_one = len(np.unique(p.fold[p.scored])) == 1
-    if only_one and len(p.fold_names) > 1 and p.task.needs_decision:
-        # No other fold can fit its decision yet, and a threshold of 0.5 may say nothing.
-        return p.score(fit_decision(p, oof, p.scored)(p.task, np.nan_to_num(oof)), p.scored)
     return p.score(decide_folds(p, oof), p.scored)

@@ -27,7 +27,6 @@ class Predictions:
     weight: np.ndarray | None
     fold: np.ndarray  # (rows,), a place in `fold_names`; -1 for a row that is never scored
     fold_names: list[str]
-    in_time: bool
     test_ids: pd.Index
     oof: Members  # NaN where `fold` is -1
     test: Members
@@ -44,7 +43,6 @@ class Predictions:
             weight=None if dataset.weight is None else dataset.weight[rows],
             fold=dataset.folds.fold[rows],
             fold_names=dataset.folds.names,
-            in_time=dataset.folds.in_time,
             test_ids=dataset.test_ids,
             oof=take(oof, rows),
             test=test,
@@ -56,11 +54,6 @@ class Predictions:
 
     def valid_rows(self, k: int) -> np.ndarray:
         return np.flatnonzero(self.fold == k)
-
-    def fit_rows(self, k: int) -> np.ndarray:
-        """The rows that fold k's blend and decision may be fitted on."""
-        others = self.fold < k if self.in_time else self.fold != k
-        return np.flatnonzero(others & (self.fold >= 0))
 
     def weight_of(self, rows: np.ndarray) -> np.ndarray | None:
         return None if self.weight is None else self.weight[rows]

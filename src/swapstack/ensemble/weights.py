@@ -33,7 +33,7 @@ def from_pool(task: Task, pool: np.ndarray) -> np.ndarray:
 
 
 def fit_weights(
-    task: Task, pools: np.ndarray, y: np.ndarray, weight: Weight
+    task: Task, pools: np.ndarray, y: np.ndarray, weight: Weight, fold: np.ndarray
 ) -> tuple[np.ndarray, float, np.ndarray]:
     """The likeliest weights of one target's `pools` `(members, rows, outputs)`, a scale and a bias.
 
@@ -45,6 +45,7 @@ def fit_weights(
     loss: Loss
     if task.kind == "regression":
         pools = _errors(task, pools, y, weight)
+        pools = pools / _hardness(pools, fold)
         loss = _absolute_error if task.objective == "l1" else _squared_error
     else:
         pools = pools - centre  # so that the scale does not move the mean
@@ -75,6 +76,18 @@ def _errors(task: Task, pools: np.ndarray, y: np.ndarray, weight: np.ndarray) ->
     errors = pools - truth.clip(pools.min(0) - reach, pools.max(0) + reach)
     unit = (np.abs(errors).clip(max=reach or None) * weight).mean(1).min()
     return errors / (unit + 1e-100)
+
+
+def _hardness(errors: np.ndarray, fold: np.ndarray) -> np.ndarray:
+    """For each row, how many times harder its fold is than the median fold, and at least 1.
+
+    Undivided, the errors of one odd group or period would give weight to a member that is far
+    worse everywhere else.
+    """
+    fold = np.unique(fold, return_inverse=True)[1]
+    best = np.array([np.abs(errors[:, fold == k]).mean(1).min() for k in range(fold.max() + 1)])
+    usual = np.quantile(best, 0.5, method="lower")
+    return np.maximum(best / usual, 1)[fold, None] if usual else np.ones((len(fold), 1))
 
 
 def _squared_error(error: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -27,7 +27,6 @@ class Answers(BaseModel):
     blend: Blend
     decision: Decision
     fold_names: list[str]  # if empty, oof.csv has them
-    in_time: bool
     form: Form
 
     @classmethod
@@ -69,7 +68,6 @@ def read_predictions(folder: Path, metric: str = "") -> Predictions:
         weight=oof.numbers(["weight"])[:, 0] if "weight" in oof.frame else None,
         fold=oof.fold(fold_names),
         fold_names=fold_names,
-        in_time=stored.in_time,
         test_ids=test.ids,
         oof={name: oof.predictions(name) for name in oof.models()},
         test={name: test.predictions(name) for name in oof.models()},

@@ -45,7 +45,6 @@ def answers(model: Json) -> Json:
         "blend": {"weights": {}},
         "decision": {},
         "fold_names": [],
-        "in_time": model["config"]["folds"]["kind"] == "time",
         "form": model["form"],
     }
 
