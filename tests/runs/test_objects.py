@@ -83,7 +83,7 @@ def test_a_cells_objects_are_cached_and_a_change_retrains_what_it_affects():
     assert trained(CELLS.replace("** 2", "** 3") + RUN, notebook) == {"sizes", "ridge"}
     assert "ridge" in trained(CELLS.replace('* frame["rooms"]', '* frame["size"]') + RUN, notebook)
 
-    assert swapstack.compare(first, notebook["run"]).metric.endswith("error")
+    assert swapstack.compare(first, notebook["run"]).metric == "error"
     assert len(swapstack.blend(first, notebook["run"], output="both").scores) == 5
 
 
@@ -201,3 +201,21 @@ def test_a_model_that_other_versions_trained_names_the_versions_to_install(monke
     monkeypatch.setitem(sys.modules, "sklearn.linear_model._ridge", None)
     with pytest.raises(InputError, match=r"pip install scikit-learn==1\.0\.0$"):
         found.predict(rows(5))
+
+
+def test_a_function_is_shown_by_its_name_and_told_from_its_namesake(capsys):
+    rows = pd.DataFrame({"x": np.arange(60) % 7, "y": np.arange(60) % 7 / 2})
+    for power in (1, 2):
+
+        def error(y, predictions, power=power):
+            return np.mean(np.abs(y - predictions) ** power)
+
+        settings = {"task": "regression", "preset": "quick", "learners": ["lightgbm"], "workers": 1}
+        swapstack.run(rows, target="y", metric=error, output=f"runs/{power}", **settings)
+    listed = swapstack.list_runs()
+    assert listed["metric"].tolist() == ["error", "error"]
+    assert listed["differences"].str.fullmatch(r"metric=error#\w{6}").all()
+    assert listed["differences"].is_unique
+    assert ".pickle" not in capsys.readouterr().out + Path("runs/1/report.html").read_text()
+    with pytest.raises(InputError, match="were scored by"):
+        swapstack.compare("runs/1", "runs/2")

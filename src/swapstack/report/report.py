@@ -13,6 +13,7 @@ from swapstack.report import plots
 from swapstack.report.page import render
 from swapstack.task.decision import Decision
 from swapstack.task.gain import paired_gain
+from swapstack.task.metrics import shown_name
 
 TEMPLATE = Path(__file__).parent / "templates" / "report.html"
 MOST_ROWS = 100_000  # to draw from
@@ -52,6 +53,7 @@ def write_report(
         TEMPLATE,
         name=name,
         summary=summary,
+        metric=shown_name(summary["metric"]),
         p=p,
         best=best,
         gain=gain,

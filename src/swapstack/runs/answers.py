@@ -10,8 +10,8 @@ from pydantic import BaseModel, ValidationError
 
 from swapstack.config.settings import Outside
 from swapstack.ensemble.blend import Blend
+from swapstack.ensemble.gather import outside_for_new_rows
 from swapstack.ensemble.predictions import Members, Predictions
-from swapstack.ensemble.sources import outside_for_new_rows
 from swapstack.ensemble.tables import PredictionFile
 from swapstack.errors import InputError
 from swapstack.runs.formats import read_record

@@ -14,7 +14,7 @@ from swapstack.errors import InputError, suggest
 from swapstack.runs.answers import read_predictions
 from swapstack.runs.summary import read_summary
 from swapstack.task.gain import Gain, paired_gain
-from swapstack.task.metrics import check_metric, is_custom, short_name
+from swapstack.task.metrics import check_metric, is_custom, short_name, shown_name
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def compare(a: str, b: str, metric: str = "") -> Comparison:
     return Comparison(
         a=a,
         b=b,
-        metric=short_name(metric),
+        metric=shown_name(metric),
         score_a=first.score(ours, rows),
         score_b=first.score(theirs, rows),
         gain=gain,
@@ -97,8 +97,8 @@ def shared_metric(folders: list[Path], chosen: str, options: Options) -> str:
     own = anchored(read_toml(file), file.parent).get("metric", "")
     if short_name(own) != names[0]:
         raise InputError(
-            f"{folders[0]} was scored by {names[0]}, and code in a run folder is never run for "
-            f"this. Name your own copy, as FILE.py:FUNCTION: {cure}."
+            f"{folders[0]} was scored by {shown_name(names[0])}, and code in a run folder is never "
+            f"run for this. Name your own copy, as FILE.py:FUNCTION: {cure}."
         )
     return own
 

@@ -20,8 +20,8 @@ from swapstack.config.load import (
     user_files,
 )
 from swapstack.config.settings import Config
+from swapstack.ensemble.gather import gather
 from swapstack.ensemble.predictions import Predictions
-from swapstack.ensemble.sources import gather
 from swapstack.errors import InputError
 from swapstack.kinds import Step
 from swapstack.progress import say

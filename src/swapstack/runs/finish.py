@@ -12,8 +12,8 @@ import pandas as pd
 from swapstack import files
 from swapstack.config.settings import BlendSettings
 from swapstack.ensemble.crossfit import blend_folds, decide_folds, fit_decision
+from swapstack.ensemble.gather import gather
 from swapstack.ensemble.predictions import Predictions
-from swapstack.ensemble.sources import gather
 from swapstack.ensemble.tables import write_tables
 from swapstack.errors import RunError
 from swapstack.report.report import write_report

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from swapstack.config.load import Layer, merge
 from swapstack.config.settings import BlendSettings
-from swapstack.ensemble.sources import outside_for_new_rows
+from swapstack.ensemble.gather import outside_for_new_rows
 from swapstack.ensemble.tables import PredictionFile
 from swapstack.errors import InputError
 from swapstack.migrations.format1 import run as format1

@@ -1,5 +1,6 @@
 """List the runs, best first: their scores here and on Kaggle, and what sets each apart."""
 
+import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from swapstack.progress import say
 from swapstack.runs.answers import read_predictions
 from swapstack.runs.record import SENT, SETTINGS, pushed, read_sent
 from swapstack.runs.summary import read_summary
+from swapstack.task.metrics import shown_name
 
 COLUMNS = ["run", "metric", "score", "state", "public", "private", "other_folds", "differences"]
 NO_DIFFERENCE = {"format", "demo", "preset", "input"}
@@ -49,6 +51,7 @@ def list_runs(parent: Path) -> pd.DataFrame:
     table["other_folds"] = [_has_other_folds(run, runs) for run in runs]
     table["differences"] = [_differences(run, runs) for run in runs]
     table = table.sort_values(["data", "metric", "rank"], ascending=[False, False, True])
+    table["metric"] = table["metric"].map(shown_name)
     return table[COLUMNS].reset_index(drop=True)
 
 
@@ -76,7 +79,8 @@ def _listed(name: str, folder: Path, config: Path) -> Listed:
         return run
 
     summary = read_summary(folder)
-    run.settings |= {f"code:{file}": digest[:8] for file, digest in summary.code.items()}
+    files = {file: digest for file, digest in summary.code.items() if not file.endswith(".pickle")}
+    run.settings |= {f"code:{file}": digest[:8] for file, digest in files.items()}
     run.state = summary.describe() + (" (demo)" if summary.demo else "")
     run.metric = summary.metric
     run.score = summary.models["blend"].score
@@ -127,6 +131,7 @@ def _could_have(settings: Layer, key: str) -> bool:
 
 def _brief(value: object) -> str:
     text = " ".join(str(value).split())
+    text = re.sub(r".*-(\w{6})\w*\.pickle:(\w+)", r"\2#\1", text)  # an object from a notebook
     if isinstance(value, list):
         text = f"[{','.join(map(_brief, value))}]"
     return text if len(text) <= 80 else f"{text[:79]}…"

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError, model_validator
 from swapstack import files
 from swapstack.errors import InputError
 from swapstack.runs.formats import read_record
+from swapstack.task.metrics import shown_name
 
 
 class Scores(BaseModel):
@@ -45,7 +46,7 @@ class Summary(Training):
 
     def describe(self) -> str:
         score = self.models["blend"].score
-        return f"cv {self.metric} {'unknown' if score is None else f'{score:.5f}'}"
+        return f"cv {shown_name(self.metric)} {'unknown' if score is None else f'{score:.5f}'}"
 
 
 def read_summary(folder: Path) -> Summary:
@@ -58,13 +59,14 @@ def read_summary(folder: Path) -> Summary:
 
 def closing_table(summary: Summary) -> str:
     width = max(14, *(len(name) + 1 for name in [*summary.models, *summary.seconds]))
-    digits = max(12, len(summary.metric))
+    metric = shown_name(summary.metric)
+    digits = max(12, len(metric))
 
     def line(name: str, score: str, spread: str, weight: str, seconds: str) -> str:
         return f"{name:<{width}}{score:>{digits}} {spread:>11}{weight:>8}{seconds:>9}"
 
     corner = "demo data" if summary.demo else ""
-    lines = [line(corner, summary.metric, "fold sd", "weight", "seconds")]
+    lines = [line(corner, metric, "fold sd", "weight", "seconds")]
     for name, seconds in summary.seconds.items():
         if name not in summary.models:  # a stage
             lines.append(line(name, "", "", "", f"{seconds:.1f}"))

@@ -8,7 +8,7 @@ import numpy as np
 from swapstack import usercode
 from swapstack.errors import InputError
 from swapstack.progress import say
-from swapstack.task.metrics import Metric, get_metric, short_name
+from swapstack.task.metrics import Metric, get_metric, shown_name
 
 _found: dict[tuple[object, int], Metric] = {}  # by function and number of classes
 
@@ -52,7 +52,7 @@ def _tried(reference: str, function: Callable[..., float], classes: int) -> Metr
         labels = advantage > 1e-6 * abs(gain[False])
     if labels and not hasattr(function, "labels"):
         say(
-            f"{short_name(reference)} is taken as a metric of labels. Its `.labels` overrides that."
+            f"{shown_name(reference)} is taken as a metric of labels. Its `.labels` overrides that."
         )
     return replace(metric, higher_is_better=higher, labels=labels)
 

@@ -173,6 +173,15 @@ def short_name(name: str) -> str:
     return Path(name).name
 
 
+def shown_name(name: str) -> str:
+    """A metric's name for display. A notebook's function has a file only so that it can be stored.
+
+    >>> shown_name("code/error-0022ef236f378288.pickle:error")
+    'error'
+    """
+    return short_name(name).rpartition(".pickle:")[2]
+
+
 def check_metric(config: Config) -> None:
     """Refuse a task, metric and blend that do not go together."""
     metric = get_metric(config.metric)
