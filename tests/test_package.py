@@ -1,5 +1,6 @@
-"""Installed outside the checkout, the package brings all that it needs."""
+"""Installed outside the checkout, the package brings all that it needs. Its imports point down."""
 
+import ast
 import os
 import subprocess
 import sys
@@ -43,3 +44,40 @@ def test_the_demo_runs(source, request):
     )
     assert len(table("submissions/demo-quick.csv")) == 50
     assert Path("runs/demo-quick/report.html").exists()
+
+
+# A part of the package may import only from its own line and those below it.
+LAYERS = """
+    __main__ api cli
+    kaggle study
+    predict tuning train_one keywords
+    pipeline
+    runs
+    kinds report
+    ensemble
+    migrations
+    learners
+    stages
+    nn
+    guess
+    table
+    task
+    config
+    errors files progress machine usercode objects
+"""
+
+
+def test_imports_point_down(repository):
+    lines = LAYERS.strip().splitlines()
+    depth = {part: i for i, line in enumerate(lines) for part in line.split()}
+    package = repository / "src/swapstack"
+    upward = []
+    for path in set(package.rglob("*.py")) - {package / "__init__.py"}:
+        own = path.relative_to(package).parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                start = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                names = [(start + alias.name).split(".") for alias in node.names]
+                parts = [name[1] for name in names if name[0] == "swapstack" and name[1:]]
+                upward += [(path, part) for part in parts if depth[part] < depth[own]]
+    assert not upward

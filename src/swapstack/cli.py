@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option, Typer
 
 from swapstack.errors import InputError, RunError
-from swapstack.study.command import Command, study
+from swapstack.study.cli import Command, study
 
 if TYPE_CHECKING:
     from swapstack.config.load import Options

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from swapstack.study import command, experiment
+from swapstack.study import cli, sweep
 from swapstack.study.settings import CONFIGURATIONS
 
 TINY = "--epochs 1 --width 4 --latent 8"
@@ -44,8 +44,8 @@ def test_the_whole_study(study, write, tables, capsys):
 
 
 def test_work_is_reused_only_for_the_same_data_and_settings(study, write, tables, monkeypatch):
-    fits, real = [], experiment.Fit
-    monkeypatch.setattr(experiment, "Fit", lambda *args: fits.append(args) or real(*args))
+    fits, real = [], sweep.Fit
+    monkeypatch.setattr(sweep, "Fit", lambda *args: fits.append(args) or real(*args))
 
     def run(options, output="out", **changed):
         series, outcomes = write(**changed)
@@ -99,11 +99,11 @@ def test_a_competition_table(study, tmp_path):
     ],
 )
 def test_bad_options_say_what_to_do(study, monkeypatch, capsys, options, reason):
-    monkeypatch.setattr(command, "find_spec", lambda name: None)
+    monkeypatch.setattr(cli, "find_spec", lambda name: None)
     study(options, status=2)
     assert reason in capsys.readouterr().err
 
 
 def test_the_options_import_nothing_heavy():
-    code = "import sys, swapstack.study.command; print({'numpy', 'torch'} & set(sys.modules))"
+    code = "import sys, swapstack.study.cli; print({'numpy', 'torch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

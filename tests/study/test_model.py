@@ -7,10 +7,10 @@ import torch
 from swapstack.study import steps
 from swapstack.study.coding import Coding, Variable
 from swapstack.study.downstream import Downstream
+from swapstack.study.holdout import Split
 from swapstack.study.masked import MaskedAutoencoder, mask_loss
 from swapstack.study.model import Fit
 from swapstack.study.settings import MASKS, Settings
-from swapstack.study.split import Split
 
 CPU = torch.device("cpu")
 SMALL = Settings(epochs=20, width=8, latent=16)

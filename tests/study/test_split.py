@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from swapstack.study.holdout import Split
 from swapstack.study.samples import Samples
-from swapstack.study.split import Split
 
 
 def test_splits_are_70_10_20_and_differ(samples):

@@ -8,7 +8,7 @@ import pytest
 from swapstack.config.load import Options
 from swapstack.errors import InputError
 from swapstack.guess.init import init
-from swapstack.runs.inputs import prepare
+from swapstack.runs.prepare import prepare
 
 
 def test_each_kind_of_column_gets_its_treatment(made):

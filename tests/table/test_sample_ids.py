@@ -8,7 +8,7 @@ import pytest
 
 from swapstack.config.load import Options
 from swapstack.errors import InputError
-from swapstack.runs.inputs import prepare
+from swapstack.runs.prepare import prepare
 
 ROW = np.arange(600)
 SHUFFLED = np.random.default_rng(0).permutation(200)

@@ -16,12 +16,13 @@ from pydantic import ValidationError
 from swapstack import usercode
 from swapstack.config.settings import Config
 from swapstack.errors import InputError, suggest
-from swapstack.migrations.format1.settings import upgraded
+from swapstack.progress import say
 
 Layer = dict[str, Any]
 PORTO = Path(__file__).with_name("porto.toml")
 PRESETS = PORTO.parent / "presets"
 FORM = r"\[|^constrained-|^str$"  # pydantic's names for the forms of a setting
+RETIRED = [("dae_lightgbm", "strength"), ("blend", "shrinkage")]
 
 
 @dataclass
@@ -122,7 +123,15 @@ def read_settings(path: Path) -> Layer:
 
 def read_layer(path: Path) -> Layer:
     """A settings file of any format, as today's, with its paths as written."""
-    return upgraded(read_toml(path))
+    layer = read_toml(path)
+    if layer.get("format") == 1:  # a run's config.toml, whose dae_net is for frozen features
+        del layer["format"]
+        layer["dae_net"] = {"fine_tune": False} | layer.get("dae_net", {})
+    for table, key in RETIRED:  # competition files do not state their format
+        if isinstance(layer.get(table), dict) and key in layer[table]:
+            del layer[table][key]
+            say(f"The setting {table}.{key} is retired, and has no effect.")
+    return layer
 
 
 def to_toml(config: Config) -> str:

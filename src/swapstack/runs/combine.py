@@ -32,7 +32,7 @@ from swapstack.runs.answers import read_predictions, read_stored_form
 from swapstack.runs.compare import shared_metric
 from swapstack.runs.finish import finish
 from swapstack.runs.folder import WRITTEN, check_output, copy, link_run, replacing
-from swapstack.runs.inputs import paths
+from swapstack.runs.prepare import paths
 from swapstack.runs.summary import Training, announce, read_summary
 from swapstack.table.submission import Form, read_form, wants_labels
 from swapstack.task.metrics import check_metric, is_custom

@@ -25,7 +25,7 @@ from swapstack.ensemble.predictions import Predictions
 from swapstack.errors import InputError
 from swapstack.kinds import Step
 from swapstack.progress import say
-from swapstack.runs import inputs, resources
+from swapstack.runs import prepare, resources
 from swapstack.runs.cluster import Cluster
 from swapstack.runs.code import digest, logic, package_zip
 from swapstack.runs.command import command_text
@@ -55,7 +55,7 @@ class Experiment:
         own_code = usercode.bundle(user_files(config)) | {"swapstack.zip": package_zip()}
         self.files = {f"code/{name}": content for name, content in own_code.items()}
 
-        self.config, self.data, self.form = inputs.read_inputs(config, frames)
+        self.config, self.data, self.form = prepare.read_inputs(config, frames)
         self.files |= index_files(frames, self.data.labelled)
         gather([Predictions.of(self.data)], config.blend)  # checks blend.outside before training
         self.planner = Planner(self.data, config.seed)
@@ -187,11 +187,11 @@ class Experiment:
 @contextmanager
 def open_experiment(options: Options, frames: Frames = {}, also: str = "") -> Iterator[Experiment]:
     """An experiment that holds its folder. `also` names a learner to have besides the listed."""
-    asked = inputs.settings(options, frames)
+    asked = prepare.settings(options, frames)
     config = kinds.resolved(asked, also)
     folder = run_folder(options, config)
     submission = options.submission or (None if frames else submission_file(folder, config.demo))
-    check_output(folder, submission, inputs.paths(config, frames, options))
+    check_output(folder, submission, prepare.paths(config, frames, options))
     if config.device != "auto" and not config.cluster:
         resources.gpus(config.device)  # a GPU that was asked for must work, whatever the learners
 
@@ -201,7 +201,7 @@ def open_experiment(options: Options, frames: Frames = {}, also: str = "") -> It
             cure = "Lower demo_train_rows and demo_test_rows."
             resources.require_memory(needed, config.memory_gb, cure)
             stack.enter_context(locked(folder))
-            config.input = inputs.write_demo_files(folder, config)
+            config.input = prepare.write_demo_files(folder, config)
         elif not frames:  # before they are read, their size is all that is known
             needed = sum(
                 size(find(config.input, name)) for name in (config.train, config.test) if name

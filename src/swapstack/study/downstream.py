@@ -13,8 +13,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import roc_auc_score
 
 from swapstack.stages.gaussrank import fit_knots
+from swapstack.study.holdout import Split
 from swapstack.study.samples import Outcome
-from swapstack.study.split import Split
 
 HEADS = ("linear", "kernel", "trees", "trees_with_latent", "blend")
 PENALTIES = (1000, 300, 100, 30, 10, 3, 1, 0.1)  # on features of unit variance

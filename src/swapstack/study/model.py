@@ -7,9 +7,9 @@ import torch
 
 from swapstack.nn.device import seeded
 from swapstack.nn.train import Schedule, Trainer
+from swapstack.study.holdout import Split
 from swapstack.study.masked import MaskedAutoencoder
 from swapstack.study.settings import Settings
-from swapstack.study.split import Split
 
 LEARNING_RATE = 0.003
 PREDICT_ROWS = 1024

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import wasserstein_distance
 
+from swapstack.study.holdout import as_rows
 from swapstack.study.model import Fit
-from swapstack.study.split import as_rows
 
 UMAP_POINTS = 2000
 MIN_PAIRS = 20  # a correlation needs this many rows in which both variables are observed

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from swapstack.study.compare import compare
-from swapstack.study.experiment import Results
+from swapstack.study.paired import compare
 from swapstack.study.samples import Samples
+from swapstack.study.sweep import Results
 
 NO_LATENT = "no latent"  # LightGBM on plain features, as a contender
 BY_VARIABLE = {

@@ -54,7 +54,7 @@ def by_fold(
 ) -> tuple[pd.Index, dict[str, np.ndarray]]:
     """The ids, and each fold's predictions `(learners, rows, outputs)`, as `log1p` under rmsle."""
     from swapstack.migrations.format1.models import fold_predictions  # LightGBM is slow to import
-    from swapstack.migrations.format1.table import parse_rows
+    from swapstack.migrations.format1.parse import parse_rows
 
     try:
         ids, numbers, codes = parse_rows(model, cells)

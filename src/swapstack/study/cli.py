@@ -105,9 +105,9 @@ def study(
         data = data.at_most(samples)
 
     from swapstack.nn.device import devices
-    from swapstack.study import experiment, report, summary
+    from swapstack.study import report, summary, sweep
 
-    results = experiment.run(data, settings, names, analyses, splits, output, devices(device)[0])
+    results = sweep.run(data, settings, names, analyses, splits, output, devices(device)[0])
     found = {"format": 1, "settings": asdict(settings), "configurations": names}
     found |= {"splits": splits, "sparse": sparse} | summary.summarise(data, results, sparse)
     files.write(output / "study.json", summary.to_json(found))

@@ -14,10 +14,10 @@ import torch
 from swapstack import files, progress
 from swapstack.study import steps as analysis
 from swapstack.study.downstream import Downstream
+from swapstack.study.holdout import Split
 from swapstack.study.model import Fit
 from swapstack.study.samples import Samples
 from swapstack.study.settings import GENERATIVE, Settings
-from swapstack.study.split import Split
 
 FORMAT = 1  # raise it when a change to the code makes kept results unlike new ones
 Results = dict[str, dict[str, list[dict[str, Any]]]]  # by step, configuration and split
