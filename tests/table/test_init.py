@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from swapstack.config.load import Options
+from swapstack.config.load import Options, load
 from swapstack.errors import InputError
 from swapstack.guess.init import init
 from swapstack.runs.prepare import prepare
@@ -199,3 +199,19 @@ def test_unique_numbers_in_no_order_are_the_id_only_if_called_so(made, name, is_
     made.rows = made.rows.assign(id=made.random.permutation(900)[:600]).rename(columns={"id": name})
     found = made.write().init()
     assert (found["id"] == name, name in found["columns"]["numeric"]) == (is_id, not is_id)
+
+
+@pytest.mark.parametrize(
+    ("later", "expected"),
+    [
+        (["folds.count=3"], {"kind": "time", "by": "a", "gap": 2, "series": ["s"], "count": 3}),
+        (["folds.by=a"], {"kind": "time", "by": "a", "gap": 2, "series": ["s"], "count": 4}),
+        (["folds.by=b"], {"kind": "time", "by": "b", "count": 4}),
+        (["folds.gap=1", "folds.by=b"], {"kind": "time", "by": "b", "gap": 1, "count": 4}),
+        (["folds.kind=group"], {"kind": "group", "by": "a", "count": 4}),
+        (["folds.kind=plain"], {"kind": "plain", "count": 4}),
+    ],
+)
+def test_other_folds_drop_what_an_earlier_layer_set_for_its_own(later, expected):
+    earlier = {"folds": {"kind": "time", "by": "a", "gap": 2, "series": ["s"], "count": 4}}
+    assert load(Options(set=later), earlier).folds.model_dump(exclude_unset=True) == expected

@@ -22,6 +22,7 @@ Layer = dict[str, Any]
 PORTO = Path(__file__).with_name("porto.toml")
 PRESETS = PORTO.parent / "presets"
 FORM = r"\[|^constrained-|^str$"  # pydantic's names for the forms of a setting
+FOLD_DETAILS = ["new", "span", "horizon", "gap", "series"]
 RETIRED = [("dae_lightgbm", "strength"), ("blend", "shrinkage")]
 
 
@@ -161,17 +162,29 @@ def assignments(texts: Iterable[str]) -> Layer:
 
 
 def merge(below: Layer, above: Layer) -> Layer:
-    """Tables merge key by key, and the later role of a column wins.
+    """Tables merge key by key. The later role of a column wins, and other folds start afresh.
 
     >>> merge({"columns": {"numeric": ["a", "b"]}}, {"columns": {"drop": ["b"]}})
     {'columns': {'numeric': ['a'], 'drop': ['b']}}
     """
     merged = dict(below)
     for key, value in above.items():
-        if isinstance(value, dict) and isinstance(earlier := below.get(key), dict):
-            value = _merge_roles(earlier, value) if key == "columns" else merge(earlier, value)
+        earlier = below.get(key)
+        if isinstance(value, dict) and isinstance(earlier, dict):
+            combine = {"columns": _merge_roles, "folds": _merge_folds}.get(key, merge)
+            value = combine(earlier, value)
         merged[key] = value
     return merged
+
+
+def _merge_folds(below: Layer, above: Layer) -> Layer:
+    """What was set for one kind of folds by one column does not suit another."""
+    outdated = []
+    if any(below[key] != above[key] for key in {"kind", "by"} & below.keys() & above.keys()):
+        outdated += FOLD_DETAILS
+        if above.get("kind") in ("stratified", "plain"):
+            outdated.append("by")
+    return {key: value for key, value in below.items() if key not in outdated} | above
 
 
 def _merge_roles(below: Layer, above: Layer) -> Layer:

@@ -8,6 +8,7 @@ from typing import Any
 
 from swapstack import files
 from swapstack.config.load import (
+    FOLD_DETAILS,
     Layer,
     anchored,
     assignments,
@@ -124,7 +125,7 @@ def _edits(path: Path, options: Layer) -> Layer:
         outdated |= {"task", "metric", "positive"}
         outdated |= {key for key in earlier if key.startswith("columns.")}
     kept = {k: v for k, v in earlier.items() if _mark(k, v) not in marks and k not in outdated}
-    if "folds.kind" in kept or "folds.by" in kept:  # they go together
+    if any(f"folds.{key}" in kept for key in ("kind", "by", *FOLD_DETAILS)):  # they go together
         kept |= {key: value for key, value in earlier.items() if key.startswith("folds.")}
     may_use_joins = any(key.startswith(("features", "columns")) for key in [*kept, *options])
     if may_use_joins and earlier.get("join"):
