@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as sk
 
-from swapstack.config.settings import Config
 from swapstack.errors import InputError
 from swapstack.task.decision import Decision
 from swapstack.task.gain import paired_gain
@@ -111,13 +110,13 @@ def test_bad_metrics_are_refused_with_the_cure():
     with pytest.raises(InputError, match="line 2"):
         task("mine.py:own").score(np.ones(2), np.ones(2))
     for settings, cure in [
-        ({"metric": "rsme"}, "Did you mean 'rmse'"),
-        ({"metric": "mine.py:own", "weight": "w"}, "sample_weight"),
-        ({"metric": "mae"}, "Correct `metric` or `task`"),
-        ({"metric": "f1", "blend": {"method": "rank"}}, "suits gini"),
+        ({"name": "rsme"}, "Did you mean 'rmse'"),
+        ({"name": "mine.py:own", "weight": "w"}, "sample_weight"),
+        ({"name": "mae"}, "Correct `metric` or `task`"),
+        ({"name": "f1", "blend": "rank"}, "suits gini"),
     ]:
         with pytest.raises(InputError, match=cure):
-            check_metric(Config(**settings))
+            check_metric("binary", **settings)
 
 
 @pytest.mark.parametrize("rows", [200, 2000])

@@ -53,7 +53,7 @@ def init(
     first = dict.fromkeys(("input", "train", "test", "sample_submission", "id"))
     found.settings = first | found.chosen | found.settings | {"input": place}
     config = validate(anchored(_nested(found.settings), path.parent))
-    check_metric(config)
+    check_metric(config.task, config.metric, config.weight, config.submit, config.blend.method)
     with reading(folder):
         config = with_joined_id(config, {}, found)
         rows = read_rows(config)

@@ -65,7 +65,7 @@ def _config(options: Options, tune: str) -> Config:
     config = kinds.resolved(config, also=tune)
     if tune:
         search_space(config, tune)
-    check_metric(config)
+    check_metric(config.task, config.metric, config.weight, config.submit, config.blend.method)
     if config.cluster:
         raise InputError('A notebook has no internet, and so no cluster. Set cluster = "".')
     return config

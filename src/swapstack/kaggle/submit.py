@@ -24,6 +24,7 @@ from swapstack.runs.record import (
     write_sent,
 )
 from swapstack.runs.summary import read_summary
+from swapstack.task.metrics import get_metric
 
 RETRY = "Repeat the command to find out. Without --again, it sends nothing twice."
 NOTEBOOK_SECONDS = 11 * 3600
@@ -59,7 +60,10 @@ def submit(
             f"{file} was not made on Kaggle, so no notebook can attach its models. For a code "
             "competition, train with `swapstack push`, and `swapstack pull` that run."
         )
-    check(file, config, from_run=bool(folder))
+    numbers = not folder and not _submits_labels(
+        config.submit, config.metric
+    )  # a run wrote its own
+    check(file, config.input, config.sample_submission, config.id, numbers)
     message = f"{', '.join(filter(None, [*words, note]))} {tag(digest)}"
     new = Sent(slug=client.competition(config.slug), sha256=digest, message=message)
 
@@ -121,6 +125,10 @@ def _predicting_notebook(folder: Path, config: Config, digest: str) -> tuple[str
         tail = "\n".join(client.log(name).splitlines()[-LOG_LINES:])
         raise RunError(f"{name} ended with status {state}, and was not submitted. {reason}\n{tail}")
     return name, version
+
+
+def _submits_labels(submit: str, metric: str) -> bool:
+    return get_metric(metric).labels if submit == "auto" else submit == "labels"
 
 
 def _only_run() -> Path:

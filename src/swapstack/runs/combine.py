@@ -152,7 +152,7 @@ def _of_runs(runs: dict[str, Path], options: Options) -> tuple[Config, list[Pred
     settings["learners"] = [member for own in predictions for member in own.oof]
     settings["demo"] = any(read_summary(folder).demo for folder in folders)
     config = validate(merge(settings, changes))
-    check_metric(config)
+    check_metric(config.task, config.metric, config.weight, config.submit, config.blend.method)
 
     task = predictions[0].task
     form = read_stored_form(folders[0])
@@ -166,7 +166,7 @@ def _of_competition(options: Options) -> tuple[Config, list[Predictions], Form]:
 
     config = load(options)
     config.learners = []
-    check_metric(config)
+    check_metric(config.task, config.metric, config.weight, config.submit, config.blend.method)
     say(f"No source is a run, so the targets and folds come from {config.input} (--input).")
     config, dataset = read_competition(config)
     return config, [Predictions.of(dataset)], read_form(config, dataset.task, dataset.test_ids)

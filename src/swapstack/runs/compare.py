@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 from swapstack.config.load import Options, anchored, competition_file, read_toml
-from swapstack.config.settings import Config
 from swapstack.ensemble.checks import same_targets
 from swapstack.ensemble.crossfit import decide_folds
 from swapstack.ensemble.predictions import Predictions
@@ -63,7 +62,7 @@ def compare(a: str, b: str, metric: str = "") -> Comparison:
     chosen = anchored({"metric": metric}, Path.cwd())["metric"]
     metric = shared_metric([folder_a, folder_b], chosen, Options())
     first = read_predictions(folder_a, metric)
-    check_metric(Config(task=first.task.kind, metric=metric))
+    check_metric(first.task.kind, metric)
     second = first if folder_b == folder_a else read_predictions(folder_b, metric)
     second = second.in_order_of(first)
     same_targets(second, first)

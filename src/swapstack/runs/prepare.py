@@ -35,7 +35,7 @@ def settings(options: Options, frames: Mapping[str, Any]) -> Config:
         config = load(options, merge(infer_settings(frames, options.layer()), _as_settings(frames)))
     else:
         config = load(options)
-    check_metric(config)
+    check_metric(config.task, config.metric, config.weight, config.submit, config.blend.method)
     return config
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from swapstack import usercode
-from swapstack.config.settings import Config, TaskKind
+from swapstack.config.settings import TaskKind
 from swapstack.errors import InputError, suggest
 
 Weight = np.ndarray | None
@@ -182,21 +182,23 @@ def shown_name(name: str) -> str:
     return short_name(name).rpartition(".pickle:")[2]
 
 
-def check_metric(config: Config) -> None:
+def check_metric(
+    task: TaskKind, name: str, weight: str = "", submit: str = "auto", blend: str = "weights"
+) -> None:
     """Refuse a task, metric and blend that do not go together."""
-    metric = get_metric(config.metric)
-    if config.task not in metric.kinds:
-        choices = ", ".join(name for name, m in METRICS.items() if config.task in m.kinds)
+    metric = get_metric(name)
+    if task not in metric.kinds:
+        choices = ", ".join(other for other in METRICS if task in METRICS[other].kinds)
         raise InputError(
-            f"Settings disagree: the metric of a {config.task} task is one of {choices}, and "
-            f"{config.metric} suits {' or '.join(metric.kinds)}. Correct `metric` or `task`."
+            f"Settings disagree: the metric of a {task} task is one of {choices}, and "
+            f"{name} suits {' or '.join(metric.kinds)}. Correct `metric` or `task`."
         )
-    if config.weight and is_custom(config.metric):
-        arguments = inspect.signature(usercode.load(config.metric)).parameters
+    if weight and is_custom(name):
+        arguments = inspect.signature(usercode.load(name)).parameters
         if not {"sample_weight", "kwargs"} & {*arguments}:
-            raise InputError(f"The rows have weights: give {config.metric} `sample_weight=None`.")
-    ranks_suit = config.metric in ("gini", "auc", "average_precision") and config.submit != "labels"
-    if config.blend.method == "rank" and not ranks_suit:
+            raise InputError(f"The rows have weights: give {name} `sample_weight=None`.")
+    ranks_suit = name in ("gini", "auc", "average_precision") and submit != "labels"
+    if blend == "rank" and not ranks_suit:
         raise InputError(
             "Settings disagree: blend.method 'rank' gives no probabilities or labels. It suits "
             "gini, auc and average_precision."
