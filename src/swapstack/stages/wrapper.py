@@ -3,6 +3,7 @@
 import inspect
 import io
 import pickle
+import re
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
@@ -67,14 +68,17 @@ class Wrapper(Estimator):
     def keep(self, estimator: Any) -> None:
         """Store it as bytes, since it can be pickled and unpickled only while its code runs."""
         buffer = io.BytesIO()
-        _WithoutDevice(buffer).dump(estimator)
+        pickler = _WithoutDevice(buffer)
+        pickler.dump(estimator)
         self.pickled_ = buffer.getvalue()
+        self.was_on_gpu_ = pickler.saw_gpu or self._device() != "cpu"
 
     @contextmanager
     def fitted(self) -> Iterator[Any]:
         """The estimator that was kept, moved to today's device if it was on a GPU."""
         with self._running(), _seeded(self.random_state):
-            yield _OnDevice(io.BytesIO(self.pickled_), self.device).load()
+            device = _resolved(self.device) if self.was_on_gpu_ else None
+            yield _OnDevice(io.BytesIO(self.pickled_), device).load()
 
     def _device(self) -> str:
         return _resolved(self.device) if self.uses_gpu else "cpu"
@@ -91,35 +95,43 @@ class Wrapper(Estimator):
 
 
 class _WithoutDevice(cloudpickle.Pickler):
-    """Leaves out which GPU an object was on, so that it opens on any machine."""
+    """Marks every mention of a GPU, so that `_OnDevice` can put another device in its place."""
 
-    def persistent_id(self, thing: Any) -> str | None:
-        is_device = type(thing).__name__ == "device" and type(thing).__module__ == "torch"
-        if is_device and thing.type == "cuda":
-            return "device"
-        if isinstance(thing, str) and thing.startswith("cuda:") and thing[5:].isdecimal():
-            return "name"
+    saw_gpu = False
+
+    def persistent_id(self, thing: Any) -> bytes | None:
+        if type(thing) is str and re.fullmatch(r"cuda(:\d+)?", thing):
+            return thing.encode()
         return None
+
+    def reducer_override(self, thing: Any) -> Any:
+        torch = sys.modules.get("torch")
+        if torch and isinstance(thing, torch.device) and thing.type == "cuda":
+            self.saw_gpu = True
+            return torch.device, (str(thing),)
+        if torch and isinstance(thing, torch.Tensor) and thing.is_cuda:
+            is_parameter = isinstance(thing, torch.nn.Parameter)
+            return _tensor, (thing.detach().cpu(), thing.device, is_parameter, thing.requires_grad)
+        return super().reducer_override(thing)
 
 
 class _OnDevice(pickle.Unpickler):
-    def __init__(self, file: io.BytesIO, device: str) -> None:
+    """Without a `device` nothing moves: "cuda" may be no more than a word in a vocabulary."""
+
+    def __init__(self, file: io.BytesIO, device: str | None) -> None:
         super().__init__(file)
         self.device = device
 
-    def persistent_load(self, kind: str) -> Any:
-        import torch
+    def persistent_load(self, name: bytes) -> str:
+        return self.device or name.decode()
 
-        device = _resolved(self.device)
-        return torch.device(device) if kind == "device" else device
 
-    def find_class(self, module: str, name: str) -> Any:
-        if (module, name) != ("torch.storage", "_load_from_bytes"):
-            return super().find_class(module, name)
-        import torch
+def _tensor(values: Any, device: Any, is_parameter: bool, requires_grad: bool) -> Any:
+    import torch
 
-        from_gpus = {f"cuda:{i}": _resolved(self.device) for i in range(64)}
-        return lambda content: torch.load(io.BytesIO(content), from_gpus, weights_only=False)
+    if is_parameter:
+        return torch.nn.Parameter(values.to(device), requires_grad)
+    return values.to(device).requires_grad_(requires_grad)
 
 
 def _resolved(device: str) -> str:
