@@ -154,7 +154,8 @@ def _score(
     """The score that a run would give, or None if the first folds show the settings to be poor."""
     jobs = _jobs(experiment, name, chosen)
     folds = len(experiment.data.folds.names)
-    at_a_time = max(1, sum(scheduler.pool.suits(own, jobs[0]) for own in scheduler.pool.workers()))
+    pool = scheduler.pool
+    at_a_time = max(1, sum(len(pool.choices(own, jobs[:1])) for own in pool.workers()))
     try:
         for start in range(0, folds, at_a_time):
             done = min(start + at_a_time, folds)

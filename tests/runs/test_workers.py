@@ -12,11 +12,13 @@ import torch
 from tables import TREES, competition, run, table
 
 from swapstack import machine
+from swapstack.config.load import Options, load
+from swapstack.guess.complete import read_competition
 from swapstack.kinds import Step, built_in
-from swapstack.runs import cluster
+from swapstack.runs import cluster, resources
 from swapstack.runs.jobs import Job
 from swapstack.runs.scheduler import time_left
-from swapstack.runs.workers import Local, Worker
+from swapstack.runs.workers import Local
 
 
 def assert_same_predictions():
@@ -47,12 +49,44 @@ def job(kind, fold=0):
     return Job(f"{kind}{fold}", Step(kind, built_in(kind)()), 0, fold)
 
 
-def test_gpus_take_the_networks_while_the_cpu_takes_the_trees():
-    gpu, cpu = Worker("cuda:0", "cuda:0", 1), Worker("cpu", "cpu", 2)
-    net, trees = job("embedding"), job("lightgbm")
-    both = Local(None, [gpu, cpu], [])
-    assert [[both.suits(w, job) for w in (gpu, cpu)] for job in (net, trees)] == [[1, 0], [0, 1]]
-    assert Local(None, [cpu], []).suits(cpu, net)
+def first_choices(workers, *kinds):
+    pool, waiting = Local(None, workers, []), [job(kind) for kind in kinds]
+    choices = [pool.choices(worker, waiting) for worker in workers]
+    return [own[0].step.name if own else None for own in choices]
+
+
+def workers_of(cores, gpus, monkeypatch, wanted=0):
+    monkeypatch.setattr(machine, "cores", lambda: cores)
+    monkeypatch.setattr(resources, "MOST_CELLS", 0)  # as for a table of Porto Seguro's size
+    if not Path("input").exists():
+        competition()
+    data = read_competition(load(Options(input=Path("input"))))[1]
+    return resources.local_workers(data, [job("embedding").step], gpus, wanted, memory_gb=30)
+
+
+def test_on_kaggle_each_core_has_work_while_there_is_any(monkeypatch):
+    workers = workers_of(4, ["cuda:0", "cuda:1"], monkeypatch)
+    assert [(w.device, w.threads) for w in workers] == [("cuda:0", 1), ("cuda:1", 1)] * 2
+    assert first_choices(workers, "lightgbm", "embedding") == ["embedding"] * 2 + ["lightgbm"] * 2
+    assert first_choices(workers, "embedding") == ["embedding"] * 4
+    assert first_choices(workers, "lightgbm") == ["lightgbm"] * 4
+    assert first_choices(workers, "lightgbm", "counts", "embedding")[2:] == ["counts"] * 2
+
+
+def test_no_worker_takes_a_job_that_it_would_slow_down(monkeypatch):
+    assert first_choices(workers_of(16, ["cuda:0"], monkeypatch), "lightgbm") == [None, "lightgbm"]
+    for cores, wanted in ((1, 0), (4, 1)):
+        workers = workers_of(cores, ["cuda:0"], monkeypatch, wanted)
+        assert first_choices(workers, "embedding") == ["embedding", None]
+
+
+def test_one_learners_failure_lets_the_others_finish(capsys):
+    competition()
+    Path("m.py").write_text("class Model:\n    def fit(self, X, y): 1 / 0\n    predict = fit\n")
+    assert run("--set=learners=['m', 'lightgbm']", "--set=m.kind=m.py:Model") != 0
+    assert "the other learners go on" in capsys.readouterr().err
+    assert run(*TREES) == 0
+    assert "Reusing 6 of 6 models" in capsys.readouterr().err
 
 
 def test_the_time_left_follows_each_learners_own_pace():

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -50,8 +51,8 @@ class Cluster:
             )
         return [Worker(address, self.device, count) for address, count in threads.items()]
 
-    def suits(self, worker: Worker, job: Job) -> bool:
-        return True
+    def choices(self, worker: Worker, waiting: Sequence[Job]) -> Sequence[Job]:
+        return waiting
 
     def submit(self, worker: Worker, order: Order) -> Any:
         call = partial(_carry_out, replace(order, checkpoint=None), worker)

@@ -38,17 +38,26 @@ def local_workers(
     """One for each GPU, then `wanted` on the CPU; with 0, as many as pay and fit in memory."""
     cores = max(1, machine.cores() - len(gpus))
     cells = len(data.table) * len(data.table.schema.names)
-    count = wanted or 1
-    if not wanted and cells < MOST_CELLS and (cells > FEWEST_CELLS or any(map(uses_gpu, learners))):
-        count = min(cores, len(learners) * len(data.folds.names))
+    count = wanted
+    if not wanted:
+        count = max(1, min(cores, len(gpus)))
+        if cells < MOST_CELLS and (cells > FEWEST_CELLS or any(map(uses_gpu, learners))):
+            count = min(cores, len(learners) * len(data.folds.names))
         while count > 1 and memory(data, learners, count + len(gpus)) > _free(memory_gb):
             count -= 1
 
     largest = max(learners, key=lambda learner: _job_memory(data, learner)).name
     cure = f"The largest learner is {largest}: make it smaller, lower `workers`, or drop columns."
     require_memory(memory(data, learners, count + len(gpus)), memory_gb, cure)
-    on_gpus = [Worker(gpu, gpu, 1) for gpu in gpus]
-    return on_gpus + [Worker(f"cpu {i}", "cpu", max(1, cores // count)) for i in range(count)]
+
+    workers = [Worker(gpu, gpu, 1, prefers_gpu=True) for gpu in gpus]
+    # One core cannot launch a small network's kernels as fast as a GPU runs them. So each GPU is
+    # open to one of the CPU's workers too, if that has a core to itself.
+    shared = [] if wanted else gpus[: max(0, machine.cores() - len(gpus))]
+    for i in range(count):
+        device = shared[i] if i < len(shared) else "cpu"
+        workers.append(Worker(f"cpu {i}", device, max(1, cores // count)))
+    return workers
 
 
 def uses_gpu(learner: Step) -> bool:

@@ -60,9 +60,8 @@ class Scheduler:
         for worker in self.pool.workers():
             if worker in busy:
                 continue
-            for job in self.waiting:
-                is_ready = unfinished.isdisjoint(need.name for need in job.needs)
-                if is_ready and self.pool.suits(worker, job):
+            for job in self.pool.choices(worker, self.waiting):
+                if unfinished.isdisjoint(need.name for need in job.needs):
                     self._start(job, worker)
                     break
 

@@ -5,12 +5,13 @@ import math
 import os
 import pickle
 import signal
+import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,7 @@ class Worker:
     name: str
     device: str
     threads: int
+    prefers_gpu: bool = False  # whether its own jobs are the networks, or the trees
 
 
 @dataclass(frozen=True)
@@ -83,17 +85,29 @@ class Local:
     def workers(self) -> list[Worker]:
         return self.listed
 
-    def suits(self, worker: Worker, job: Job) -> bool:
-        """GPUs train the networks, while the CPU grows the trees."""
+    def choices(self, worker: Worker, waiting: Sequence[Job]) -> Sequence[Job]:
+        """The jobs that a worker may take, in the order that it should.
+
+        GPUs train the networks while the CPU grows the trees. A worker with none of its own kind
+        left helps with the other.
+        """
         if self.listed[0].device == "cpu":
-            return True
-        return job.step.estimator.uses_gpu == (worker.device != "cpu")
+            return waiting
+        # Stages go first, or a GPU would wait for its columns behind the trees.
+        waiting = sorted(waiting, key=lambda job: not job.step.is_stage)
+        own = [job for job in waiting if job.step.estimator.uses_gpu == worker.prefers_gpu]
+        if worker.prefers_gpu:  # with fewer threads than the others, it would hold up the end
+            can_help = worker.threads == self.listed[-1].threads
+        else:
+            can_help = worker.device != "cpu"
+        return waiting if can_help and not own else own
 
     def submit(self, worker: Worker, order: Order) -> Future[Result]:
+        placed = worker if order.job.step.estimator.uses_gpu else replace(worker, device="cpu")
         if len(self.listed) == 1:
             future = Future[Result]()
             try:
-                future.set_result(order.carry_out(self.data, worker))
+                future.set_result(order.carry_out(self.data, placed))
             except Exception as error:
                 future.set_exception(error)
             return future
@@ -104,7 +118,7 @@ class Local:
                 initargs=[self.data, self.modules],
                 env={"OMP_NUM_THREADS": str(worker.threads)},
             )
-        return self.processes[worker].submit(_carry_out, order, worker)
+        return self.processes[worker].submit(_carry_out, order, placed)
 
     def replace(self, worker: Worker) -> None:
         """After its process has died. The next job starts another."""
@@ -133,7 +147,11 @@ def _end_with_parent() -> None:
 
 
 def _carry_out(order: Order, worker: Worker) -> Any:
-    return order.carry_out(_received[0], worker)
+    try:
+        return order.carry_out(_received[0], worker)
+    finally:
+        if "torch" in sys.modules:  # leave the GPU's memory to the next job, or the other worker
+            sys.modules["torch"].cuda.empty_cache()
 
 
 @contextmanager
@@ -144,6 +162,6 @@ def _memory_explained(name: str, device: str) -> Iterator[None]:
         if not isinstance(error, MemoryError) and "out of memory" not in str(error):
             raise
         raise RunError(
-            f"{name} ran out of memory on {device}. Make its batch_size or layers smaller. "
-            "What was finished is kept."
+            f"{name} ran out of memory on {device}. Make its batch_size or layers smaller, or set "
+            "workers=1, so that fewer jobs run at once. What was finished is kept."
         ) from None
