@@ -10,7 +10,7 @@ from swapstack.nn.members import Linear, ReluDropout
 from swapstack.nn.train import Schedule, Trainer
 
 
-def trainer(rows=50, batch_size=16, scale=1.0, seen=None):
+def trainer(rows=50, batch_size=16, scale=1.0, seen=None, half="never"):
     torch.manual_seed(0)
     x, model = torch.randn(rows, 3), nn.Sequential(nn.Dropout(0.2), nn.Linear(3, 1))
 
@@ -19,7 +19,7 @@ def trainer(rows=50, batch_size=16, scale=1.0, seen=None):
             seen.append(batch.tolist())
         return (model(x[batch])[:, 0] - scale * x[batch, 0]).square().mean()
 
-    return Trainer(model, loss, torch.arange(rows), Schedule(6, batch_size, 0.05))
+    return Trainer(model, loss, torch.arange(rows), Schedule(6, batch_size, 0.05, half=half))
 
 
 @pytest.mark.parametrize(("rows", "sizes"), [(33, [11, 11, 11]), (5, [5]), (1, [1])])
@@ -80,12 +80,12 @@ def test_members_give_what_separate_layers_would():
 
 
 def test_one_overflow_in_float16_is_skipped_and_the_scale_is_kept(monkeypatch):
-    monkeypatch.setattr(train, "precision", lambda *_: torch.float16)
-    training, calls = trainer(), iter(range(1000))
+    monkeypatch.setattr(train, "half_precision", lambda _: torch.float16)
+    training, calls = trainer(half="always"), iter(range(1000))
     plain = training.loss
     training.loss = lambda batch: plain(batch) * (torch.inf if next(calls) == 2 else 1)
     history = training.fit("test")
     assert history[-1] < history[0] / 2
-    resumed = trainer()
+    resumed = trainer(half="always")
     resumed.restore(training.state())
     assert resumed.scaler.get_scale() == training.scaler.get_scale() < 2**16

@@ -36,7 +36,8 @@ class Encoder(nn.Module):
         continuous = [i for i, smooth in enumerate(layout.continuous) if smooth and frequencies]
         self.register_buffer("continuous", torch.tensor(continuous).long(), persistent=False)
         self.periodic = Periodic(len(continuous), frequencies)
-        self.first = nn.Linear(aligned_width(self.one_hot.width + self.periodic.width), hidden[0])
+        self.inputs = [aligned_width(self.one_hot.width), aligned_width(self.periodic.width)]
+        self.first = nn.Linear(sum(self.inputs), hidden[0], bias=False)  # the norms have biases
         self.norms = nn.ModuleList(nn.BatchNorm1d(size) for size in hidden)
 
         self.bottleneck = list(hidden).index(min(hidden)) if shape == "bottleneck" else None
@@ -47,12 +48,16 @@ class Encoder(nn.Module):
         for i, (before, after) in enumerate(pairwise(hidden)):
             inner = [nn.Linear(before, before)] if self.skips[i] else []
             relu = [] if i == self.bottleneck and not inner else [ReluDropout(0)]
-            self.layers.append(nn.Sequential(*inner, *relu, nn.Linear(before, after)))
+            self.layers.append(nn.Sequential(*inner, *relu, nn.Linear(before, after, bias=False)))
 
     def forward(self, one_hot: Tensor, shift: Tensor | None = None) -> list[Tensor]:
         """Each layer's values before ReLU. `shift` is added to the first, to bring more inputs."""
-        waves = [self.periodic(one_hot[:, self.continuous])] if len(self.continuous) else []
-        stream = self.first(aligned(one_hot, *waves))
+        # Two products, because only the waves need a gradient.
+        for_cells, for_waves = self.first.weight.split(self.inputs, dim=1)
+        stream = F.linear(aligned(one_hot), for_cells)
+        if len(self.continuous):
+            waves = self.periodic(one_hot[:, self.continuous])
+            stream = stream.addmm(aligned(waves), for_waves.T)
         stream = stream if shift is None else stream + shift
         values = [self.norms[0](stream)]
         for i, layer in enumerate(self.layers):

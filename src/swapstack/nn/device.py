@@ -41,20 +41,13 @@ def _works(gpu: int) -> bool:
         return False
 
 
-def precision(device: torch.device, half: str = "on_gpu") -> torch.dtype:
-    """What to train in: bfloat16 where it is native, and float16 on a GPU without it (a T4).
-
-    On a CPU the conversions pay only for wide layers, which ask for half precision `always`.
-    """
-    if half == "never":
-        return torch.float32
+def half_precision(device: torch.device) -> torch.dtype:
+    """bfloat16 where it is native. Without it, float16 on a GPU (a T4), and float32 on a CPU."""
     if device.type == "cuda":
         with torch.cuda.device(device):
             native = torch.cuda.is_bf16_supported(including_emulation=False)
         return torch.bfloat16 if native else torch.float16
-    if half == "always" and torch.cpu._is_avx512_bf16_supported():
-        return torch.bfloat16
-    return torch.float32
+    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
 
 
 def autocast(device: torch.device, dtype: torch.dtype) -> AbstractContextManager[object]:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from swapstack.nn.autoencoder import Encoder
-from swapstack.nn.device import autocast, precision
+from swapstack.nn.device import autocast, half_precision
 from swapstack.nn.inputs import ADDED_SCALE, Layout, Wide, aligned, aligned_width
 from swapstack.nn.members import Head, ReluDropout
 
@@ -82,14 +82,12 @@ class Frozen(nn.Module):
         cells, added = inputs[:, : self.columns], inputs[:, self.columns :]
         # A normalised value has a mean of 0.4 and a variance of a third after ReLU.
         centre = 0.4 * (self.encoder.bottleneck is None)
-        with autocast(cells.device, self.precision(cells.device)):
+        # The encoder is most of the arithmetic, so in training it runs in half precision.
+        dtype = half_precision(cells.device) if self.head.training else torch.float32
+        with autocast(cells.device, dtype):
             features = self.encoder.features(cells)
         features = (features.float() - centre) * (3 / self.encoder.n_features) ** 0.5
         return (aligned(features, self.wide(cells), ADDED_SCALE * added),)
 
     def forward(self, features: Tensor) -> Tensor:
         return self.head(features)
-
-    def precision(self, device: torch.device) -> torch.dtype:
-        """The encoder is most of the arithmetic, so in training it runs in half precision."""
-        return precision(device, "always" if self.head.training else "never")

@@ -35,8 +35,8 @@ class Kriging(nn.Module):
         """`(..., width)` to the same."""
         embedded = points * self.log_scale.exp()
         if self.mixing is not None:
-            embedded = embedded + embedded @ self.mixing * (0.3 / len(self.mixing) ** 0.5)
-        return embedded + 0.1 * self.mlp(points) if self.mlp else embedded
+            embedded = embedded.add(embedded @ self.mixing, alpha=0.3 / len(self.mixing) ** 0.5)
+        return embedded.add(self.mlp(points), alpha=0.1) if self.mlp else embedded
 
     def forward(self, queries: Tensor, near: Tensor, outcomes: Tensor) -> Tensor:
         """Scores `(rows, outputs)` for embedded queries `(rows, width)`, from their embedded
@@ -44,7 +44,7 @@ class Kriging(nn.Module):
         offsets = near - queries[:, None]
         products = offsets @ offsets.mT
         to_query = products.diagonal(dim1=1, dim2=2)  # squared distances, as are the next
-        between = (to_query[:, :, None] + to_query[:, None] - 2 * products).clamp(min=0)
+        between = (to_query[:, :, None] + to_query[:, None]).sub(products, alpha=2).relu()
 
         noise, reach, smoothness, adaptation = self.kernel
         # The reach grows where the rows are sparse.
@@ -52,14 +52,14 @@ class Kriging(nn.Module):
         reach = (2 + 2 * reach).exp() * sparseness ** adaptation.sigmoid()
         power = 0.15 + 0.85 * smoothness.sigmoid()  # one half is Laplace's kernel, 1 is Gauss's
 
-        def kernel(squared: Tensor) -> Tensor:
-            return (-((squared + 1e-5).log() * power).exp()).exp() + 0.3  # and a shared local level
+        # One pass for both sets of distances, to cut GPU kernel launches
+        squared = torch.cat([between, to_query[..., None]], dim=2) / reach[..., None]
+        kernel = (-((squared + 1e-5).log() * power).exp()).exp() + 0.3  # and a shared local level
+        among, with_query = kernel.split([near.shape[1], 1], dim=2)
 
         ridge = ((2 * noise - 2).exp() + 3e-4) * torch.eye(near.shape[1], device=near.device)
-        weights = torch.linalg.solve_ex(
-            kernel(between / reach[..., None]) + ridge, kernel(to_query / reach)
-        )[0]
-        return self._scores(self.prior + (weights[:, None] @ (outcomes - self.prior))[:, 0])
+        weights = torch.linalg.solve_ex(among + ridge, with_query)[0]
+        return self._scores(self.prior + (weights.mT @ (outcomes - self.prior)).squeeze(1))
 
     def _scores(self, means: Tensor) -> Tensor:
         """Kriged shares of classes can leave 0 to 1, so they are calibrated into logits."""

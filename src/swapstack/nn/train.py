@@ -11,9 +11,11 @@ from torch import Tensor, nn
 from swapstack import progress
 from swapstack.errors import RunError
 from swapstack.nn.checkpoints import State, next_checkpoint
-from swapstack.nn.device import autocast, precision, seeded
+from swapstack.nn.device import autocast, half_precision, seeded
 
 PREDICT_ROWS = 2048
+# A smaller network is bound by kernel launches, and half precision's casts add half as many again.
+HALF_WEIGHTS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Schedule:
     anneal: bool = True  # warm up, then fall to zero; otherwise hold the rate
     seed: int = 0
     betas: tuple[float, float] = (0.9, 0.999)
-    half: Literal["never", "on_gpu", "always"] = "on_gpu"  # "always" suits wide layers
+    half: Literal["never", "auto", "always"] = "auto"  # "auto": for a large network on a GPU
 
 
 def batch_size(largest: int, rows: int) -> int:
@@ -50,13 +52,16 @@ class Trainer:
     ) -> None:
         self.model, self.loss, self.prepare = model, loss, prepare
         self.rows, self.schedule = rows, schedule
-        self.device, self.dtype = rows.device, precision(rows.device, schedule.half)
+        weights = [weight for weight in model.parameters() if weight.requires_grad]
+        self.device, half = rows.device, schedule.half == "always"
+        if schedule.half == "auto" and self.device.type == "cuda":
+            half = sum(weight.numel() for weight in weights) > HALF_WEIGHTS
+        self.dtype = half_precision(self.device) if half else torch.float32
         self.batches = math.ceil(len(rows) / schedule.batch_size)
         # Group batches to cut GPU kernel launches. On a CPU, a group must fit in the cache.
         self.together = 16 if self.device.type != "cpu" else max(1, 1024 // schedule.batch_size)
         self.history: list[float] = []  # the mean loss of each finished epoch
         self.scaler = torch.GradScaler(self.device.type, enabled=self.dtype == torch.float16)
-        weights = [weight for weight in model.parameters() if weight.requires_grad]
         groups: list[State] = [
             {"params": [w for w in weights if w.ndim > 1], "weight_decay": schedule.weight_decay},
             {"params": [w for w in weights if w.ndim <= 1]},  # biases and scales do not decay

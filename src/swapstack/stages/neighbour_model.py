@@ -85,12 +85,14 @@ class NeighbourModel:
             """Draw rows, and find their neighbours in the space as it now is."""
             rows = asked[torch.randint_like(draws, len(asked))]
             own, known = model.embed(points[rows]), model.embed(self.points)
-            return [rows, nearest(own, known, count, (folds[rows], self.folds))]
+            near = nearest(own, known, count, (folds[rows], self.folds))
+            return [points[rows], outcomes[rows], weights[rows], near]
 
-        def loss(rows: Tensor, near: Tensor) -> Tensor:
-            own, known = model.embed(points[rows]), model.embed(self.points[near])
-            scores = model(own, known, self.outcomes[near])
-            return (row_losses(scores, outcomes[rows], labels.objective) * weights[rows]).mean()
+        def loss(own: Tensor, outcome: Tensor, weight: Tensor, near: Tensor) -> Tensor:
+            both = model.embed(torch.cat([own[:, None], self.points[near]], dim=1))
+            own, known = both.split([1, count], dim=1)
+            scores = model(own.squeeze(1), known, self.outcomes[near])
+            return (row_losses(scores, outcome, labels.objective) * weight).mean()
 
         searches = math.ceil(self.steps / STEPS_PER_SEARCH)
         decay = min(3000 / len(points), 1.5)  # the fewer the rows, the less the space may bend
