@@ -47,7 +47,8 @@ def competition():
 
 def python(*arguments, cwd):
     """With the libraries but, under -S, not their .pth files, by which swapstack is installed."""
-    env = os.environ | {"PYTHONPATH": sysconfig.get_path("purelib"), "TMPDIR": os.environ["HOME"]}
+    paths = filter(None, [os.environ.get("PYTHONPATH"), sysconfig.get_path("purelib")])
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(paths), "TMPDIR": os.environ["HOME"]}
     del env["KAGGLE_USERNAME"], env["KAGGLE_KEY"]
     command = [sys.executable, "-B", "-S", *arguments]
     return subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
