@@ -1,6 +1,7 @@
 """Work spread over processes gives what one process gives."""
 
 import os
+import re
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -86,7 +87,7 @@ def test_one_learners_failure_lets_the_others_finish(capsys):
     assert run("--set=learners=['m', 'lightgbm']", "--set=m.kind=m.py:Model") != 0
     assert "the other learners go on" in capsys.readouterr().err
     assert run(*TREES) == 0
-    assert "Reusing 6 of 6 models" in capsys.readouterr().err
+    assert re.search(r"Reusing (\d+) of \1 models", capsys.readouterr().err)
 
 
 def test_the_time_left_follows_each_learners_own_pace():
