@@ -54,6 +54,14 @@ def test_what_follows_the_season_may_be_empty_or_new(made, capsys):
     assert "unlike" not in capsys.readouterr().err
 
 
+def test_a_column_that_began_in_the_last_season_may_change_its_size(made):
+    days = np.arange(600)
+    discount = made.random.lognormal(np.where(days < 400, 5, 2.5), 1.5)
+    discount[days < 320] = np.nan
+    data = regression(made, np.nan_to_num(np.log(discount)), day=DAYS, discount=discount)
+    assert data.folds.in_time and data.reader.profiles["discount"].matters
+
+
 @pytest.mark.parametrize("change", [lambda a: 3 * a, lambda a: a + 2.5, lambda a: a.where(a < 0.4)])
 def test_a_real_shift_runs_and_is_told(made, capsys, change):
     data = regression(made, made.rows["a"], lambda rows: rows.assign(a=change(rows["a"])))
@@ -83,6 +91,8 @@ def test_a_narrow_batch_is_no_fault(made, tmp_path):
         (["male", "female"], lambda cells: cells.replace("male", "man"), 8),
         ([1, 2], lambda cells: cells - 1, 8),
         (WEEK, lambda cells: cells.str[:3], 60),
+        (WEEK, lambda cells: cells.map(WEEK.index), 60),
+        ([f"S{i}" for i in range(8)], lambda cells: cells.str.replace("S", "S-00"), 60),
     ],
 )
 def test_unknown_spellings_stop_predict(made, tmp_path, levels, spell, rows):

@@ -103,3 +103,47 @@ def test_among_few_groups_no_one_group_stops_training(made):
     folds = load(made, rows, site >= 4).folds
     assert pd.crosstab(folds.fold, site[site < 4]).gt(0).sum().tolist() == [1] * 4
     assert pd.crosstab(folds.inner(folds.train_rows(None), 0), site[site < 4]).gt(0).all(axis=None)
+
+
+CITIES = ["Oslo", "Rome", "Bern", "Madrid", "Vienna", "Lisbon", "Prague", "Dublin", "Kyiv", "Sofia"]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        CITIES[:6],
+        CITIES,
+        ["farm 1", "farm 2", "farm 3", "farm 4"],
+        ["a1", "a2", "a3", "b1", "b2", "b3"],
+    ],
+)
+def test_as_many_new_groups_as_old_ones_are_no_respelling(made, names):
+    site = np.arange(600) % len(names)
+    rows = pd.DataFrame({"site": np.array(names)[site], "y": site + made.random.random(600)})
+    folds = load(made, rows.assign(x=made.random.random(600)), site >= len(names) / 2).folds
+    assert made.config.folds.by == "site" and len(folds.names) == len(names) / 2
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        lambda days, dates: [f"{day.year}年{day.month}月{day.day}日" for day in dates],
+        lambda days, dates: [f"{day.year}년 {day.month:02}월 {day.day:02}일" for day in dates],
+        lambda days, dates: 44_000 + days,
+        lambda days, dates: days**0.4,  # ever more rows in a unit of time
+    ],
+)
+def test_an_unsorted_clock_is_found_without_a_name(made, written):
+    days = made.random.uniform(0, 500, 800)
+    dates = pd.Timestamp("2021-01-01") + pd.to_timedelta(days, "D")
+    rows = pd.DataFrame({"k": written(days, dates), "y": made.random.normal(size=800)})
+    assert load(made, rows, days >= 400).folds.in_time
+
+
+def test_a_series_has_a_clock_only_where_rows_come_last_for_that_series(made):
+    well, step = np.divmod(np.arange(1500), 50)
+    rows = pd.DataFrame({"well": [f"w{i}" for i in well], "y": made.random.normal(size=1500)})
+    load(made, rows.assign(age=made.random.uniform(0, 200, 30)[well] + 1.37 * step), step >= 40)
+    assert (made.config.folds.by, made.config.folds.series) == ("age", ["well"])
+    higher = made.random.normal(size=1500) + 4 * (step >= 40)
+    assert not load(made, rows.assign(age=higher), step >= 40, "allow_drift=['age']").folds.in_time

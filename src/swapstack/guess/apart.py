@@ -62,7 +62,7 @@ def _groups(
 ) -> list[Candidate]:
     """Folds by values that repeat and are new, unless they are the old ones in another form."""
     repeated = np.mean(column.shuffled_gaps() == 0)
-    if repeated < 0.02 or len(column.known) < 3:
+    if repeated < 0.02 or len(column.known) < (3 if column.ordered else 2):
         return []
     new = round(float(1 - np.mean(column.test_gaps() == 0) / repeated), 2)
     only_names = column.role in ("categorical", "code")
@@ -78,7 +78,7 @@ def _groups(
         possible = pd.Series(column.new).duplicated().mean() > repeated / 20
     else:
         possible = True
-    if not possible or new < 0.03:
+    if not possible or new < 0.03 or new * len(column.known) < 0.95:  # not one whole group
         return []
 
     settings: dict[str, Any] = {"kind": "group", "by": column.name}
@@ -94,19 +94,17 @@ def _groups(
 
 
 def _blocks(column: Column) -> list[Candidate]:
-    """A row in a block that is held out lies about a quarter of its length from the rest."""
+    """A row in a block that is held out lies about a third of its length from the rest."""
     if not column.ordered or not (column.role == "date" or _lies_amid(column)):
         return []
     gap = np.median(column.test_gaps())
     if gap <= 1.5 * max(column.step, np.median(column.shuffled_gaps())):
         return []
-    longest = np.ptp(column.old) / (2 * FOLDS)
-    found = []
-    for span in sorted({short(min(times * gap, longest), 2) for times in (2, 3, 4, 6)} - {0}):
-        block = np.nan_to_num(column.cells[column.is_train] // span)
-        if len(np.unique(block)) >= FOLDS:
-            found.append(Candidate({"kind": "blocks", "by": column.name, "span": span}, block))
-    return found
+    span = short(min(3 * gap, np.ptp(column.old) / (2 * FOLDS)), 2)
+    block = np.nan_to_num(column.cells[column.is_train] // (span or np.inf))
+    if len(np.unique(block)) < FOLDS:
+        return []
+    return [Candidate({"kind": "blocks", "by": column.name, "span": span}, block)]
 
 
 def _lies_amid(column: Column) -> bool:

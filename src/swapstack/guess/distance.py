@@ -72,7 +72,7 @@ class Column:
     def continues(self, named: bool = False) -> bool:
         """Whether the test's numbers go on from the training's, as a count does.
 
-        A measurement in other units is higher too, but it has no order, and is rare at its ends.
+        A measurement in other units is higher too, but it has no order, and is rare at its top.
         """
         span = np.ptp(self.old) + self.step
         gap = self.new.min() - self.old.max()
@@ -81,8 +81,8 @@ class Column:
         changes = np.diff(self.old)
         if named or np.mean(changes[changes != 0] > 0) > 0.8:
             return True
-        low, high = np.quantile(self.old, [0.2, 0.8])
-        return bool(high - low > 0.4 * np.ptp(self.old) and gap <= 10 * self.step)
+        top = self.old.max() - np.quantile(self.old, 0.95)
+        return bool(top < span / 10 and gap <= 10 * self.step)
 
     def effect(self, y: np.ndarray) -> str:
         """How the target's mean depends on the value: "smooth", "jumpy" as among groups, or not."""

@@ -12,6 +12,7 @@ from swapstack.table.drift import SIGNIFICANT
 from swapstack.table.forward import clock, steps_in_series, usual_step
 
 MOST = 0.9  # of the test rows; a few stray times change nothing
+CLOCKS = 4  # the most columns that are tried as the clock of a series
 
 
 def after_all_rows(
@@ -54,7 +55,8 @@ def _is_clock(column: Column, y: np.ndarray) -> bool:
     if (len(column.new) < 5 and not named) or not column.continues(named):
         return False
     # Where the labels show nothing, folds in time are honest for many small groups as well.
-    many_groups = 30 <= len(column.known) < len(column.old) and not named_like_code(column.name)
+    counts_rows = column.whole and len(column.known) == len(column.old)
+    many_groups = len(column.known) >= 30 and not counts_rows and not named_like_code(column.name)
     effect = column.effect(y)
     return named or effect == "smooth" or (many_groups and not effect)
 
@@ -63,46 +65,41 @@ def after_each_series(
     columns: list[Column], train: pd.DataFrame, test: pd.DataFrame
 ) -> Split | None:
     """Look for series, such as shops, that each have their last rows in the test file."""
-    clocks = sorted(filter(_may_be_clock, columns), key=lambda column: column.role != "date")
+    clocks = [column for column in columns if column.ordered]
+    clocks.sort(
+        key=lambda c: (c.role != "date", not named_like_time(c.name), -excess(c.new, c.old))
+    )
     keys = [c for c in columns if c.whole and c.role != "date" and len(c.known) < MOST * len(c.old)]
     keys.sort(key=lambda column: -len(column.known))
-    for by in clocks[:3]:
+    for by in clocks[:CLOCKS]:
         others = [key for key in keys if key is not by]
         for series in [*combinations(others[:12], 1), *combinations(others[:5], 2)]:
             # The sample rules out most of them, and all the rows settle it.
-            if _share_last(by.cells, joined(series), by.is_train.sum()) <= MOST:
+            if not _come_last(by.cells, joined(series), by.is_train.sum()):
                 continue
             names = [key.name for key in series]
             time = clock([train[by.name], test[by.name]])
             cells = np.concatenate([values.row_keys(file, names) for file in (train, test)])
-            share = _share_last(time, cells, len(train))
-            if share > MOST:
+            if _come_last(time, cells, len(train)):
                 steps = steps_in_series(time, cells, len(train))[len(train) :]
                 horizon = max(1, round(2 * np.nanmean(steps) - 1))
                 settings = {"kind": "time", "by": by.name, "series": names, "horizon": horizon}
-                whose = " and ".join(names)
-                reason = f"in {by.name}, {share:.0%} of the test rows come last for their {whose}"
+                reason = f"in {by.name}, the test rows come last for their {' and '.join(names)}"
                 return Split(settings, reason)
     return None
 
 
-def _may_be_clock(column: Column) -> bool:
-    if not column.ordered or not len(column.old) or not len(column.new):
-        return False
-    if column.role == "date":
-        return True
-    if column.new.min() > column.old.max() or np.ptp(column.new) > 2 * np.ptp(column.old):
-        return False
-    # Series of different lengths share values of their clock. The sizes of new sites do not.
-    counts = column.whole and np.mean(np.isin(column.new, column.known)) > 0.1
-    is_higher = counts and excess(column.new, column.old) > SIGNIFICANT
-    return is_higher or named_like_time(column.name)
+def _come_last(time: np.ndarray, series: np.ndarray, n: int) -> bool:
+    """Whether test rows follow their own series' training rows, and less often another's.
 
-
-def _share_last(time: np.ndarray, series: np.ndarray, n: int) -> float:
-    """Of the test rows whose series has training rows, the share that follow all of those."""
-    last = pd.Series(time[:n]).groupby(series[:n]).max().reindex(series[n:]).to_numpy()
+    A measurement that is simply higher in the test rows follows any series.
+    """
+    ends = pd.Series(time[:n]).groupby(series[:n]).max()
+    last = ends.reindex(series[n:]).to_numpy()
     known = np.isfinite(last + time[n:])
-    if known.sum() < max(10, len(known) / 100):  # so few may come last by chance
-        return 0.0
-    return float(np.mean(time[n:][known] > last[known]))
+    if known.mean() < 0.01:
+        return False
+    later = time[n:][known]
+    own = later > last[known]
+    other = later > np.random.default_rng(0).choice(ends.dropna(), len(later))
+    return bool(own.mean() > MOST and excess(own, other) > SIGNIFICANT)

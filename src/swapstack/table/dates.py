@@ -16,6 +16,7 @@ MONTH = "(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|au
 MONTH += "sep(?:tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
 DAY = (
     r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}"  # 2024-01-31, 31.01.2024
+    r"|\d{4}[年년] ?\d\d?[月월] ?\d\d?[日일]"
     r"|\d\d?/\d\d?/\d\d|[0-3]\d[-.][0-3]\d[-.]\d\d"  # 1/31/24, 31.01.24
     rf"|{YEAR}(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:T\d{{6}}Z?)?"  # 20240131
     rf"|(?:\d\d?[- /]?)?{MONTH}[- /]?(?:\d\d?,? )?\d\d(?:\d\d)?)"  # 31-Jan-24, January 2024
@@ -31,6 +32,7 @@ PERIOD = (
 PERIOD_WEIGHTS = [100, 1, 1, 100, 1]  # for each number in PERIOD: a year outweighs its weeks
 ISO = "ISO8601"
 LAYOUTS = ["%b-%Y", "%d-%m-%Y", "%m-%d-%Y", "%d-%b-%Y", "%b-%d-%Y", "%b-%d,-%Y", "%y-%m-%d"]
+LAYOUTS += ["%Y年%m月%d日", "%Y년-%m월-%d일"]
 FORMATS = dict.fromkeys(
     layout.replace("-", mark).replace("Y", year).replace("b", month)
     for layout, mark, year, month in product(LAYOUTS, [*"-/. ", ""], "Yy", "bB")

@@ -25,7 +25,7 @@ from swapstack.table.table import Table
 
 SIGNIFICANT = 4  # standard errors: a table has many columns, and none may pass by luck
 SHIFT = 0.05  # a share of the rows: this many more unlike the training rows can move a score
-UNIT = 7  # a change of unit multiplies by 10, 12, 60 or more; real data seldom moves so far
+UNIT = 5  # a change of unit multiplies by 10, 12, 60 or more; real data seldom moves so far
 
 
 class Change(NamedTuple):
@@ -136,20 +136,21 @@ def _other_scale(
     beyond = np.maximum(low - numbers, numbers - high) / ((high - low) or 1)  # in ranges
     inside = beyond < 1e-6
     if np.count_nonzero(numbers) >= MIN_CELLS:
+        # A season moves some of the values. A change of unit moves the small and the large alike.
         old = np.abs(profile.quantiles)
-        size, usual = np.median(np.abs(numbers[numbers != 0])), np.median(old)
-        factor = max(size / usual, usual / size)
-        what = f"is on another scale (about {size:.4g} against {usual:.4g})"
+        usual = np.quantile(old, [0.1, 0.5, 0.9])
+        sizes = np.quantile(np.abs(numbers[numbers != 0]), [0.1, 0.5, 0.9])
+        factor = max(min(sizes / usual), min(usual / sizes))
+        what = f"is on another scale (about {sizes[1]:.4g} against {usual[1]:.4g})"
         # A time or a group moves all of its rows together, so it may move them much further.
         if profile.trends or _counts_on(profile, numbers) or (narrow and _is_constant(numbers)):
-            if np.median(beyond) > 4 or (factor > UNIT**2 and not inside.all()):
+            if np.median(beyond) > 4 or (factor > 10 * UNIT and not inside.all()):
                 return Change(what)
         elif inside.mean() < 0.2:
             return Change(what)
-        else:
-            tail = min(np.mean(old >= size), np.mean(old <= size))
-            if factor > UNIT and tail < 0.1:  # a batch may be that tail, if the tail has the rows
-                return Change(what, broken=tail * profile.rows < batch_rows / 3)
+        elif factor > UNIT:  # a batch may be a tail of the values, if the tail has the rows
+            tail = min(np.mean(old >= sizes[1]), np.mean(old <= sizes[1]))
+            return Change(what, broken=tail * profile.rows < batch_rows / 3)
     return _unfamiliar(profile, inside, "is out of the training range")
 
 

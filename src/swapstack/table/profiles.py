@@ -101,9 +101,9 @@ def _familiar(valid: np.ndarray, train: np.ndarray) -> float:
 
 
 def _explained(cells: np.ndarray, part: np.ndarray) -> float:
-    """The share of the variance of the cells' ranks that lies between the parts."""
-    ranks = pd.Series(cells).rank().dropna()
-    means = ranks.groupby(part[ranks.index]).transform("mean")
+    """The share of the variance of the cells' ranks that lies between the parts. Gaps rank too."""
+    ranks = pd.Series(cells).rank(na_option="top")
+    means = ranks.groupby(part).transform("mean")
     return float(means.var() / ranks.var()) if ranks.var() > 0 else 0.0
 
 
