@@ -239,3 +239,25 @@ def test_running_out_of_memory_is_a_message(made, monkeypatch, step):
     for start in (made.load, made.init):
         with pytest.raises(InputError, match="Memory ran out while reading"):
             start()
+
+
+@pytest.mark.parametrize("features", ["", "mine.py"])
+@pytest.mark.parametrize("cell", ["NA", "None", "-", "007", "1,2"])
+def test_a_batch_is_read_as_the_run_read_it_whatever_it_holds(made, features, cell):
+    Path("mine.py").write_text("def add_features(f):\n    return f.assign(copy=f['kind'])\n")
+    kind = np.where(made.rows["y"], cell, made.random.choice(["paved", "gravel", "mud"], 600))
+    made.rows.insert(2, "", np.arange(600) % 7)  # in one row, it looks like a saved index
+    data = made.write(kind=kind).load(f"features={features}")
+    header, *lines = Path("input/test.csv").read_text().splitlines()
+    reader, own = stored(data), np.flatnonzero(kind[400:] == cell)
+    for rows in (own, own[:1]):
+        Path("new.csv").write_text("\n".join([header, *(lines[row] for row in rows)]))
+        table = reader.read("new.csv", made.config.features)[1]
+        assert made.cells(table).equals(made.cells(data.table[400 + rows]))
+
+
+def test_the_test_file_is_read_as_the_training_file_is(made):
+    made.write(alley=["NA", "paved"] * 200 + ["NA"] * 200, zone=["NA", "1"] * 299 + ["NA", "X"])
+    cells = made.cells(made.load("columns.categorical=['zone']").table)
+    assert cells["alley"].tolist() == made.rows["alley"].tolist()
+    assert cells["zone"].isna().equals(made.rows["zone"] == "NA")

@@ -254,3 +254,10 @@ def test_a_first_column_that_counts_is_the_id_and_may_be_a_clock_too(made):
     for y, is_feature in [(NOISE, False), (ROW + 50 * NOISE, True)]:
         found = made.write(y=y).init()
         assert (found["id"], "t" in found["columns"]["numeric"]) == ("t", is_feature)
+
+
+def test_an_estimator_reads_a_batch_of_one_level_as_that_level():
+    rows = pd.DataFrame({"alley": ["NA", "NA", "paved"] * 10})
+    schema = fit_schema(rows)
+    for batch in (rows[:2], rows[:2].to_numpy()):
+        assert to_table(schema, batch).codes.tolist() == [[0], [0]]

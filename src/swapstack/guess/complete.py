@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import pandas as pd
+
 from swapstack.config.settings import Config, Role
 from swapstack.guess.findings import Findings
 from swapstack.guess.joined_ids import with_joined_id
@@ -10,7 +12,8 @@ from swapstack.guess.roles import assign_roles, by_role, check_listed, made_role
 from swapstack.guess.split import choose_folds
 from swapstack.progress import say
 from swapstack.table.dataset import Dataset, Rows, load_dataset, make_table, read_rows
-from swapstack.table.schema import listed_role
+from swapstack.table.hook import Features
+from swapstack.table.schema import Listed, listed_role
 from swapstack.table.sources import reading
 
 
@@ -31,9 +34,10 @@ def complete(
     y = rows.y[: len(rows.train), 0]
     with reading(rows.sheets[0].source):
         check_listed([*rows.header, *rows.train], config.columns)
-        own = rows.train.drop(columns=rows.made + rows.removed)
+        touched = [*rows.features.made, *rows.features.removed] if rows.features else []
+        own = rows.train.drop(columns=touched, errors="ignore")
         assigned = assign_roles(own, rows.test, config.columns, config.id, y)
-        made = _made_roles(rows, config)
+        made = _made_roles(rows.features, rows.train, config.columns) if rows.features else {}
     roles = {name: role for name, (role, _) in assigned.items()}
     found.column_notes = {name: reason for name, (_, reason) in assigned.items() if reason}
     table = make_table(rows, roles | made, config.date_format)
@@ -57,14 +61,14 @@ def complete(
     return config, load_dataset(config, rows, table, training)
 
 
-def _made_roles(rows: Rows, config: Config) -> dict[str, Role]:
+def _made_roles(features: Features, train: pd.DataFrame, listed: Listed) -> dict[str, Role]:
     """The roles of the columns that `add_features` added or changed."""
     roles = {}
-    for name in rows.made:
-        changed = name in rows.types
-        roles[name], reason = made_role(rows.train[name], config.columns, changed)
+    for name in train.columns.intersection(list(features.made)):  # but for a weight
+        changed = name in features.types
+        roles[name], reason = made_role(train[name], listed, changed)
         line = f"add_features {'changes' if changed else 'adds'} {name!r}: {roles[name]}"
         say(f"{line} ({reason})" if reason else line)
-    for name in rows.removed:
+    for name in features.removed:
         say(f"add_features removes {name!r}")
     return roles

@@ -4,12 +4,13 @@ from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from swapstack.config.settings import Role
 from swapstack.errors import InputError, suggest
 from swapstack.guess.roles import infer_role
 from swapstack.table import values
-from swapstack.table.read import Sheet, read_together
+from swapstack.table.read import read_together, to_arrow
 from swapstack.table.schema import Schema
 from swapstack.table.sources import reading
 from swapstack.table.table import Table
@@ -17,7 +18,7 @@ from swapstack.table.table import Table
 
 def fit_schema(X: Any, categorical: Iterable[str | int] | None = ()) -> Schema:
     """Columns are named by `str(name)`, or by position. Those in `categorical` are levels."""
-    sheet = _read(X)
+    [sheet] = read_together({"X": _cells(X)})
     frame = sheet.frame
     listed = [" ".join(str(name).split()) for name in (() if categorical is None else categorical)]
     for name in listed:
@@ -35,14 +36,15 @@ def fit_schema(X: Any, categorical: Iterable[str | int] | None = ()) -> Schema:
 
 def to_table(schema: Schema, X: Any) -> Table:
     """Columns are matched by name, or by position where either side has no names."""
-    sheet = _read(X, names=schema.header, usual_decimal=schema.decimal)
-    frame = sheet.frame
-    positions = [str(i) for i in range(len(schema.header))]
-    if positions in (list(frame), schema.header) and frame.shape[1] == len(positions):
-        frame.columns = schema.header
-    return schema.table([sheet])
+    cells = _cells(X)
+    names = list(schema.header)
+    positions = [str(i) for i in range(len(names))]
+    if positions in (cells.column_names, names) and cells.num_columns == len(names):
+        cells = cells.rename_columns(names)
+    sheets = read_together({"X": cells}, like=schema.header, usual_decimal=schema.decimal)
+    return schema.table(sheets)
 
 
-def _read(X: Any, **options: Any) -> Sheet:
-    rows = X.reset_index(drop=True) if isinstance(X, pd.DataFrame) else X
-    return read_together({"X": rows}, **options)[0]
+def _cells(X: Any) -> pa.Table:
+    with reading("X"):
+        return to_arrow(X.reset_index(drop=True) if isinstance(X, pd.DataFrame) else X, "X")

@@ -30,7 +30,7 @@ def choose_joins(
         try:
             [side] = read_together(
                 {"": source},
-                names=rows.header,
+                names=list(rows.header),
                 missing=config.missing,
                 decimal=config.decimal,
             )

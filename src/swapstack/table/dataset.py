@@ -17,15 +17,16 @@ import pandas as pd
 from swapstack.config.settings import Config, Join, Role
 from swapstack.errors import InputError
 from swapstack.progress import say
-from swapstack.table import drift, hook, twins
+from swapstack.table import drift, twins
 from swapstack.table.folds import Folds, make_folds
 from swapstack.table.forward import with_dates
+from swapstack.table.hook import Features, fit_features
 from swapstack.table.ids import refuse_totals, row_ids, training_ids
 from swapstack.table.join import Side, fit_side
 from swapstack.table.profiles import find_what_matters, fit_profiles
-from swapstack.table.read import ID_PART, Sheet, read_together
+from swapstack.table.read import ID_PART, Header, Sheet, read_together
 from swapstack.table.reader import Reader
-from swapstack.table.schema import Listed, Schema, listed_role
+from swapstack.table.schema import Schema, listed_role
 from swapstack.table.sources import find, reading
 from swapstack.table.table import Table
 from swapstack.table.target import (
@@ -45,7 +46,6 @@ class Dataset:
     task: Task
     y: np.ndarray  # (training and extra rows, targets)
     weight: np.ndarray | None  # (training and extra rows,)
-    labels: pd.DataFrame  # the training rows' targets as written
     labelled: np.ndarray  # (rows of the training file,) whether each has a label, and so was kept
     folds: Folds
     train_ids: pd.Index
@@ -59,19 +59,15 @@ class Rows:
     """The files before their columns have roles. The fields without a comment are Dataset's."""
 
     sheets: list[Sheet]  # the training, extra and test files, without their targets and weights
-    header: list[str]  # the training file's own columns
+    header: Header  # the training file's own columns
     task: Task
     y: np.ndarray
     weight: np.ndarray | None
-    labels: pd.DataFrame
     labelled: np.ndarray
     train_ids: pd.Index
     test_ids: pd.Index
     sides: list[Side] = field(default_factory=list)  # the tables that were joined
-    given: pd.DataFrame | None = None  # what `add_features` got,
-    types: dict[str, str] = field(default_factory=dict)  # with these types,
-    made: list[str] = field(default_factory=list)  # the columns that it added or changed,
-    removed: list[str] = field(default_factory=list)  # and those that it left out
+    features: Features | None = None  # what `add_features` made
 
     @property
     def train(self) -> pd.DataFrame:
@@ -110,12 +106,11 @@ def read_rows(config: Config, frames: Mapping[str, Any] = {}) -> Rows:
     if re.search(ID_PART, config.id):  # no column of the files
         hidden.append(config.id)
     rows = Rows(
-        sheets=[_without(sheet, hidden) for sheet in sheets + tests],
-        header=list(train),
+        sheets=[sheet.without(hidden) for sheet in sheets + tests],
+        header=sheets[0].header,
         task=Task(kind=config.task, metric=config.metric, targets=targets),
         y=np.concatenate(y)[np.concatenate(known)],
         weight=row_weights(sheets, config.weight) if config.weight in train else None,
-        labels=train[config.targets],
         labelled=known[0],
         train_ids=train_ids[known[0]],
         test_ids=test_ids,
@@ -129,11 +124,12 @@ def read_rows(config: Config, frames: Mapping[str, Any] = {}) -> Rows:
         )
         rows = with_side(rows, side, join, config.date_format)
     if config.features:
-        rows = _with_features(rows, config.features, config.columns, config.date_format)
+        rows.features, rows.sheets = fit_features(
+            rows.sheets, len(test_ids), config.features, config.columns, config.date_format
+        )
     if config.weight and rows.weight is None:  # then add_features must have made it
         rows.weight = row_weights(rows.sheets[: len(sheets)], config.weight)
-        rows.sheets = [_without(sheet, [config.weight]) for sheet in rows.sheets]
-        rows.made.remove(config.weight)
+        rows.sheets = [sheet.without([config.weight]) for sheet in rows.sheets]
     if rows.weight is not None and config.task != "regression":
         n = len(train)
         refuse_weightless_class(targets, rows.y[:n], rows.weight[:n], config.weight)
@@ -189,23 +185,20 @@ def load_dataset(config: Config, rows: Rows, table: Table, training: bool = True
             twins.refuse_test_rows(extra, frames[0], test, features, sheet.source)
     reader = Reader(
         id=config.id,
+        header=rows.header,
         missing=config.missing,
         decimal=config.decimal,
         allow_drift=config.allow_drift,
-        types=rows.types,
-        made=[name for name in rows.made if name in table.schema.roles],
+        sides=rows.sides,
+        features=rows.features,
         columns=table.schema,
         profiles=profiles,
-        sides=rows.sides,
-        rows=rows.given,
-        test_rows=len(rows.test_ids),
     )
     return Dataset(
         table=table,
         task=rows.task.scaled_for(y),
         y=y,
         weight=rows.weight,
-        labels=rows.labels,
         labelled=rows.labelled,
         folds=folds,
         train_ids=rows.train_ids,
@@ -267,22 +260,3 @@ def _with_labels(sheet: Sheet, known: np.ndarray) -> Sheet:
         return sheet
     say(f"Rows of {sheet.source} left out for want of a label: {(~known).sum():,}.")
     return replace(sheet, frame=sheet.frame[known].reset_index(drop=True))
-
-
-def _without(sheet: Sheet, names: list[str]) -> Sheet:
-    return replace(sheet, frame=sheet.frame.drop(columns=names, errors="ignore"))
-
-
-def _with_features(rows: Rows, reference: str, listed: Listed, date_format: str) -> Rows:
-    """The rows with the columns of `add_features`. Those that it removes stay, for the folds."""
-    shared = [name for name in rows.train if rows.test is None or name in rows.test]
-    types = hook.column_types(rows.sheets, shared, listed, date_format)
-    given = hook.real_types(rows.sheets, types)
-    result, made = hook.add_features(given, reference)
-    sheets, start = [], 0
-    for sheet in rows.sheets:
-        end = start + len(sheet.frame)
-        sheets.append(hook.with_columns(sheet, result[made][start:end]))
-        start = end
-    removed = [name for name in given if name not in result]
-    return replace(rows, sheets=sheets, given=given, types=types, made=made, removed=removed)

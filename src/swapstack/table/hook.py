@@ -1,22 +1,81 @@
 """The user's `add_features(frame)`, which sees all the rows at once and never the target."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from pydantic import BaseModel, Field
 
 from swapstack import usercode
 from swapstack.errors import InputError
 from swapstack.table import dates, values
-from swapstack.table.read import Sheet, read, require
+from swapstack.table.read import Header, Sheet, read_together, require
 from swapstack.table.schema import Listed, listed_role
 from swapstack.table.sources import reading
 
 NUMBER, BOOLEAN, TEXT = "number", "boolean", "text"  # any other type is a date's format
 
 
-def column_types(
+class Features(BaseModel):
+    """What the function made of a run's rows, and all that it takes to give it new ones."""
+
+    types: dict[str, str]  # of the columns that it gets
+    made: Header  # the columns that it adds or changes
+    removed: list[str]
+    rows: Any = Field(None, exclude=True, repr=False)  # what it got
+    test_rows: int  # how many of those, at the end, are the test file's
+
+    def added_to(self, sheet: Sheet, reference: str, used: Collection[str]) -> Sheet:
+        """New rows, with the made columns that are `used`. The function gets the run's rows too.
+
+        A new row that is one of the test file's keeps its place among them, so that counts and
+        ranks come out as they did in the run.
+        """
+        with reading(sheet.source):
+            for name in self.types:
+                require(sheet.frame, name, f"Restore it: add_features in {reference} may use it.")
+        texts = [name for name, kind in self.types.items() if kind == TEXT]
+        stored = self.rows.astype(dict.fromkeys(texts, object))
+        both = pd.concat([stored, _real_types([sheet], self.types)], ignore_index=True)
+        both = both.fillna(dict.fromkeys(texts, np.nan))  # Parquet gives None for a missing text
+        end = len(stored)
+        start = end - self.test_rows
+        twin = _identities(both[start:end]).get_indexer(_identities(both[end:]))
+        is_new = twin < 0
+        place = np.where(is_new, end + np.cumsum(is_new) - 1, start + twin)
+        both = both[np.append(np.ones(end, bool), is_new)].reset_index(drop=True)
+
+        result = _call(both, reference)[0].iloc[place]
+        names = [name for name in self.made if name in used]
+        with reading(f"What add_features in {reference} returns"):
+            for name in names:
+                require(result, name, "It must make the same columns for any rows.")
+        return sheet.with_columns(_as_read(result[names], self.made).frame)
+
+
+def fit_features(
+    sheets: Sequence[Sheet], test_rows: int, reference: str, listed: Listed, date_format: str
+) -> tuple[Features, list[Sheet]]:
+    """The sheets gain the function's columns. Those that it removes stay, for the folds."""
+    shared = [name for name in sheets[0].frame if not test_rows or name in sheets[-1].frame]
+    types = _column_types(sheets, shared, listed, date_format)
+    given = _real_types(sheets, types)
+    result, names = _call(given, reference)
+    made = _as_read(result[names])
+    removed = [name for name in given if name not in result]
+    gained, start = [], 0
+    for sheet in sheets:
+        end = start + len(sheet.frame)
+        gained.append(sheet.with_columns(made.frame[start:end]))
+        start = end
+    features = Features(
+        types=types, made=made.header, removed=removed, rows=given, test_rows=test_rows
+    )
+    return features, gained
+
+
+def _column_types(
     sheets: Sequence[Sheet], names: Sequence[str], listed: Listed, date_format: str
 ) -> dict[str, str]:
     """The one type that each of these columns has in all the sheets."""
@@ -37,7 +96,7 @@ def column_types(
     return types
 
 
-def real_types(sheets: Sequence[Sheet], types: Mapping[str, str]) -> pd.DataFrame:
+def _real_types(sheets: Sequence[Sheet], types: Mapping[str, str]) -> pd.DataFrame:
     """The rows of all the sheets, with numbers, booleans, dates and text as pandas holds them."""
     columns = {}
     for name, kind in types.items():
@@ -50,7 +109,7 @@ def real_types(sheets: Sequence[Sheet], types: Mapping[str, str]) -> pd.DataFram
     return pd.DataFrame(columns, copy=False)
 
 
-def add_features(rows: pd.DataFrame, reference: str) -> tuple[pd.DataFrame, list[str]]:
+def _call(rows: pd.DataFrame, reference: str) -> tuple[pd.DataFrame, list[str]]:
     """What the user's function returns, and the names of the columns that it added or changed."""
     file, name = usercode.split(reference)
     function = usercode.load(f"{file or reference}:{name or 'add_features'}")
@@ -70,37 +129,12 @@ def add_features(rows: pd.DataFrame, reference: str) -> tuple[pd.DataFrame, list
     return result, names
 
 
-def for_new_rows(
-    sheet: Sheet, stored: pd.DataFrame, test_rows: int, types: Mapping[str, str], reference: str
-) -> pd.DataFrame:
-    """What the function makes of new rows, when it gets them after a run's `stored` rows.
-
-    The last `test_rows` of those are the test file's. A new row that is one of them keeps its
-    place, so that counts and ranks come out as they did in the run.
-    """
-    with reading(sheet.source):
-        for name in types:
-            require(sheet.frame, name, f"Restore it: add_features in {reference} may use it.")
-    texts = [name for name in types if types[name] == TEXT]
-    stored = stored.astype(dict.fromkeys(texts, object))
-    both = pd.concat([stored, real_types([sheet], types)], ignore_index=True)
-    both = both.fillna(dict.fromkeys(texts, np.nan))  # Parquet gives None for a missing text
-    end = len(stored)
-    start = end - test_rows
-    twin = _identities(both[start:end]).get_indexer(_identities(both[end:]))
-    is_new = twin < 0
-    place = np.where(is_new, end + np.cumsum(is_new) - 1, start + twin)
-    both = both[np.append(np.ones(end, bool), is_new)].reset_index(drop=True)
-    return add_features(both, reference)[0].iloc[place]
-
-
-def with_columns(sheet: Sheet, made: pd.DataFrame) -> Sheet:
-    """The sheet with the columns `made` for its rows, read like those of any other frame."""
+def _as_read(made: pd.DataFrame, like: Header | None = None) -> Sheet:
+    """The function's columns, read like those of any other frame."""
+    label, made = "what add_features returns", made.reset_index(drop=True)
     if made.columns.empty:
-        return sheet
-    new = read(made.reset_index(drop=True), "what add_features returns", decimal=".")
-    kept = sheet.frame.drop(columns=list(new), errors="ignore")
-    return replace(sheet, frame=pd.concat([kept, new], axis=1))
+        return Sheet(label, made)
+    return read_together({label: made}, like=like, decimal=".")[0]
 
 
 def _is_numbers(column: pd.Series) -> bool:

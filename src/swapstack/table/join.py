@@ -1,7 +1,6 @@
 """Side tables: each row gains the columns of the side table's row with the same key."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,16 +22,11 @@ class Side(BaseModel):
     # A row for each key, indexed by its hash, and then the row for any other key.
     columns: Any = Field(None, exclude=True, repr=False)
 
-    def lookup(self, sheet: Sheet) -> pd.DataFrame:
+    def added_to(self, sheet: Sheet) -> Sheet:
         with reading(sheet.source):
             keys = hash_keys(sheet.frame, self.on, self.formats)
         place = self.columns.index[:-1].get_indexer(keys)  # -1, the last row, for another key
-        return self.columns.iloc[place].set_axis(sheet.frame.index)
-
-    def added_to(self, sheet: Sheet) -> Sheet:
-        new = self.lookup(sheet)
-        kept = sheet.frame.drop(columns=list(new), errors="ignore")
-        return replace(sheet, frame=pd.concat([kept, new], axis=1))
+        return sheet.with_columns(self.columns.iloc[place])
 
 
 def fit_side(

@@ -7,7 +7,7 @@ import re
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from pathlib import Path
 from typing import IO, Any
@@ -26,6 +26,7 @@ from swapstack.table.sources import Source, TableError, reading, tables
 
 Missing = Sequence[str] | Mapping[str, Sequence[str]]  # markers for all columns, or by column
 Columns = dict[str, pa.ChunkedArray]
+Header = dict[str, bool]  # each column, and whether it was read as words
 Skip = Callable[[str], bool]  # whether a column is of no use, by its name
 ID_PART = r"\{([^{}]+)\}"  # a column in an id that is joined from several: {Store}_{Date}
 NESTED = "lists, records or bytes"  # stands in every cell of a column of such things
@@ -39,6 +40,17 @@ class Sheet:
     frame: pd.DataFrame
     decimal: str = "."
 
+    @property
+    def header(self) -> Header:
+        return {name: dtype.kind != "f" for name, dtype in self.frame.dtypes.items()}
+
+    def without(self, names: Sequence[str]) -> "Sheet":
+        return replace(self, frame=self.frame.drop(columns=names, errors="ignore"))
+
+    def with_columns(self, new: pd.DataFrame) -> "Sheet":
+        kept = self.without(list(new)).frame
+        return replace(self, frame=pd.concat([kept, new.set_axis(kept.index)], axis=1))
+
 
 def read(rows: Any, label: str = "the frame", **options: Any) -> pd.DataFrame:
     """One file or frame. The options are those of `read_together`."""
@@ -48,6 +60,7 @@ def read(rows: Any, label: str = "the frame", **options: Any) -> pd.DataFrame:
 def read_together(
     sources: Mapping[str, Any],
     *,
+    like: Header | None = None,
     names: Sequence[str] = (),
     text: Sequence[str] = (),
     all_text: bool = False,
@@ -59,36 +72,42 @@ def read_together(
 ) -> list[Sheet]:
     """`sources` holds paths or frames, and its keys name the frames in messages.
 
-    Columns in `text`, or `all_text`, stay as written. A header takes the spelling of `text`,
-    `names` or the first table, whatever its letter case. If no column is called `index`, an
-    unnamed first one is; or, for an `index` such as "{Store}_{Date}", those columns joined are.
+    A column is spelt, and read as words or numbers, as in `like` or else in the first table.
+    Those in `text`, or `all_text`, stay as written. `text` and `names` give spellings too.
+    If no column is called `index`, an unnamed first one is; or, for an `index` such as
+    "{Store}_{Date}", those columns joined are.
     A table whose own numbers leave the decimal mark open takes `usual_decimal`, or else that of
     the others. A CSV file's columns for which `skip` is true are not read.
     """
     labels = [str(rows) if is_path(rows) else label for label, rows in sources.items()]
-    known = [*text, *names, *re.findall(ID_PART, index)]
+    as_words = dict(like or {})
+    known = [*as_words, *text, *names, *re.findall(ID_PART, index)]
     loaded = []
     for label, rows in zip(labels, sources.values(), strict=True):
         with reading(label):
             loaded.append(_named(to_arrow(rows, label, skip), known, index))
         known += list(loaded[-1])
 
-    marks = [decimal or ("." if all_text else values.decimal_mark(table)) for table in loaded]
+    if all_text:
+        decimal = "."
+    marks = [decimal or values.decimal_mark(_not_words(table, as_words)) for table in loaded]
     shared = usual_decimal or next((mark for mark in marks if mark), "")
     sheets = []
     for label, columns, mark in zip(labels, loaded, marks, strict=True):
         with reading(label):
             if not (mark or shared):
-                values.refuse_bare_commas(columns)
+                values.refuse_bare_commas(_not_words(columns, as_words))
             mark = mark or shared or "."
             cells = {}
             for name in list(columns):  # one at a time, to free the text as the numbers grow
                 if all_text or name in text:
                     cells[name] = values.as_written(columns.pop(name))
                 else:
-                    cells[name] = values.typed(columns.pop(name), markers(missing, name), mark)
+                    own = markers(missing, name)
+                    cells[name] = values.typed(columns.pop(name), own, mark, as_words.get(name))
                 pa.default_memory_pool().release_unused()
         sheets.append(Sheet(label, pd.DataFrame(cells, copy=False), mark))
+        as_words = sheets[-1].header | as_words
     return sheets
 
 
@@ -126,6 +145,10 @@ def to_arrow(rows: Any, label: str, skip: Skip | None = None) -> pa.Table:
     if not (table.num_rows and table.num_columns):
         raise InputError(f"There are no rows or no columns in {label}.")
     return table
+
+
+def _not_words(columns: Columns, as_words: Header) -> Columns:
+    return {name: column for name, column in columns.items() if not as_words.get(name)}
 
 
 def _with_index(frame: pd.DataFrame) -> pd.DataFrame:
@@ -243,10 +266,11 @@ def _named(table: pa.Table, known: Sequence[str], index: str) -> Columns:
         if unnamed and i == 0 and index and not has_index:
             name = index
         elif unnamed:
-            cells = pd.Series(values.typed(column))
-            if cells.isna().all() or (cells.is_unique and cells.dtype.kind == "f"):
-                continue
             name = f"column_{i + 1}"
+            cells = pd.Series(values.typed(column))
+            is_idle = cells.isna().all() or (cells.is_unique and cells.dtype.kind == "f")
+            if is_idle and name not in known:
+                continue
         names.append(name if name in known else spelling.get(name.casefold(), name))
         columns.append(column)
     for name, count in Counter(names).items():

@@ -6,15 +6,16 @@ from typing import Any, Self
 
 import pandas as pd
 import pyarrow as pa
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from swapstack import files
 from swapstack.errors import InputError
-from swapstack.table import drift, hook
+from swapstack.table import drift
+from swapstack.table.hook import Features
 from swapstack.table.ids import refuse_totals, row_ids
 from swapstack.table.join import Side
 from swapstack.table.profiles import Profile
-from swapstack.table.read import read_together, require
+from swapstack.table.read import Header, read_together
 from swapstack.table.schema import Schema
 from swapstack.table.sources import reading
 from swapstack.table.table import Table
@@ -22,49 +23,45 @@ from swapstack.table.table import Table
 
 class Reader(BaseModel):
     id: str
+    header: Header  # of the training file
     missing: list[str] | dict[str, list[str]]
     decimal: str
     allow_drift: list[str]
-    types: dict[str, str]  # of the columns that `add_features` gets
-    made: list[str]  # the columns that it adds or changes
+    sides: list[Side]
+    features: Features | None
     columns: Schema
     profiles: dict[str, Profile]
-    sides: list[Side] = []
-    rows: Any = Field(None, exclude=True, repr=False)  # what `add_features` got
-    test_rows: int = 0  # how many of those, at the end, are the test file's
 
     def save(self, folder: Path) -> None:
         files.write(folder / "reader.json", self.model_dump_json())
-        if self.rows is not None:
-            files.write(folder / "rows.parquet", self.rows.to_parquet(index=False))
+        if self.features:
+            files.write(folder / "rows.parquet", self.features.rows.to_parquet(index=False))
         for i, side in enumerate(self.sides):
             files.write(folder / "joins" / f"{i}.parquet", side.columns.to_parquet())
 
     @classmethod
     def load(cls, folder: Path) -> Self:
+        path = folder / "reader.json"
         try:
-            with reading(folder / "reader.json"):
-                reader = cls.model_validate_json((folder / "reader.json").read_bytes())
-            with reading(folder / "rows.parquet"):
-                reader.rows = pd.read_parquet(folder / "rows.parquet") if reader.types else None
+            reader = cls.model_validate_json(path.read_bytes())
+            if reader.features:
+                path = folder / "rows.parquet"
+                reader.features.rows = pd.read_parquet(path)
             for i, side in enumerate(reader.sides):
-                with reading(folder / "joins" / f"{i}.parquet"):
-                    side.columns = pd.read_parquet(folder / "joins" / f"{i}.parquet")
-        except (ValidationError, pa.ArrowException):
-            raise InputError(
-                f"reader.json, rows.parquet or joins in {folder} is damaged."
-            ) from None
+                path = folder / "joins" / f"{i}.parquet"
+                side.columns = pd.read_parquet(path)
+        except (OSError, ValidationError, pa.ArrowException):
+            raise InputError(f"{path} is absent or damaged. Repeat the run to mend it.") from None
         return reader
 
     def read(
         self, rows: Any, features: str = "", first_row: int = 0, allow_drift: Sequence[str] = ()
     ) -> tuple[pd.Index, Table]:
         """The ids and the table of a file or frame. `features` names the run's `add_features`."""
-        keys = [name for side in self.sides for name in side.on]
         [sheet] = read_together(
             {"the frame": rows},
+            like=self.header,
             text=[self.id] if self.id else [],
-            names=sorted({*self.columns.roles, *self.types, *keys}),
             index=self.id,
             missing=self.missing,
             decimal=self.decimal,
@@ -75,12 +72,8 @@ class Reader(BaseModel):
             ids = row_ids(sheet.frame, self.id, first_row)
         for side in self.sides:
             sheet = side.added_to(sheet)
-        if self.rows is not None:
-            result = hook.for_new_rows(sheet, self.rows, self.test_rows, self.types, features)
-            with reading(f"What add_features in {features} returns"):
-                for name in self.made:
-                    require(result, name, "It must make the same columns for any rows.")
-            sheet = hook.with_columns(sheet, result[self.made])
+        if self.features:
+            sheet = self.features.added_to(sheet, features, self.columns.roles)
         table = self.columns.table([sheet])
         drift.check(self.profiles, table, sheet, [*self.allow_drift, *allow_drift], batch=True)
         return ids, table

@@ -12,7 +12,7 @@ from swapstack.config.load import matches
 from swapstack.config.settings import Role
 from swapstack.errors import InputError
 from swapstack.table import dates, values
-from swapstack.table.read import Sheet, require
+from swapstack.table.read import Header, Sheet, require
 from swapstack.table.sources import TableError, reading
 from swapstack.table.table import Table
 
@@ -29,7 +29,7 @@ WORD = rf"(?=([{UNSPACED}]{{2}}|(?<!{LETTER}){LETTER}{{2,}}))"
 class Schema(BaseModel):
     """What was learnt about the columns, without labels. It treats all later rows alike."""
 
-    header: list[str] = []  # the columns as they came, used or not
+    header: Header = {}  # the columns as they came, used or not
     decimal: str = "."
     roles: dict[str, Role] = {}  # of the columns that are used
     recipes: dict[str, list[str]] = {}  # of those that stand for several
@@ -44,7 +44,7 @@ class Schema(BaseModel):
     def fit(cls, sheets: Sequence[Sheet], roles: Mapping[str, Role], date_format: str = "") -> Self:
         """Learn date formats and levels from all the sheets, for the columns that have a role."""
         train = sheets[0]
-        schema = cls(header=list(train.frame), decimal=train.decimal)
+        schema = cls(header=train.header, decimal=train.decimal)
         # In order of name, so that the order of a file's columns changes nothing.
         for name in sorted(roles, key=str.casefold):
             if roles[name] != "drop":

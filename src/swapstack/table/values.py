@@ -26,25 +26,34 @@ TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
 def typed(
-    column: pa.ChunkedArray, missing: Sequence[str] = (), decimal: str = "."
+    column: pa.ChunkedArray,
+    missing: Sequence[str] = (),
+    decimal: str = ".",
+    as_words: bool | None = None,
 ) -> np.ndarray | pd.Categorical:
-    """A column as floats, in float32 where that is exact, or else as categories."""
+    """A column as floats, in float32 where that is exact, or else as categories.
+
+    `as_words` says how other rows of the column were read. That settles what NA and 007 mean.
+    """
     markers = [marker.strip() for marker in missing]
     marker_numbers = parse(pa.array(markers, pa.string()))
-    plain = _plain_numbers(column, decimal)
+    plain = None if as_words and column.type == pa.string() else _plain_numbers(column, decimal)
     if plain is not None:
         return _compact(np.where(np.isin(plain, marker_numbers), np.nan, plain))
 
     texts, index = _distinct(column)
     values = parse(texts, decimal)
+    no_number = among(pc.utf8_lower(texts), NO_NUMBER)
     absent = among(texts, ["", *markers]) | np.isin(values, marker_numbers)
+    if as_words is False:
+        absent |= no_number
     if pa.types.is_dictionary(column.type) and pa.types.is_integer(column.type.value_type):
         return _categories(texts, index, absent)  # the frame says that these numbers are levels
-    words = np.isnan(values) & ~absent & ~among(pc.utf8_lower(texts), NO_NUMBER)
+    words = np.isnan(values) & ~absent & ~no_number
     huge = np.abs(values) >= EXACT
     if huge.any():  # long codes stay text, to keep every digit
         words |= huge & _matches(texts, r"^-?\d+$")
-    if not (words.any() and words[index].any()):
+    if not (as_words or (words.any() and words[index].any())):
         return _compact(np.where(absent, np.nan, values))[index]
     if decimal == ",":  # later steps read the numbers among the words, and expect a point
         respelt = pa.array(values, mask=words | np.isnan(values)).cast(pa.string())
