@@ -65,7 +65,7 @@ def test_format_1_learners_add_up_to_the_blend():
         (lambda rows: rows.drop(columns="cabin"), "no column 'cabin'"),
         (lambda rows: rows.assign(sold="soon"), "'sold'.*'soon'"),
         (lambda rows: rows.assign(flag="maybe"), "'flag'.*'maybe'"),
-        (lambda rows: rows.assign(id="7"), "repeated id"),
+        (lambda rows: rows.assign(id="7"), "repeats the id"),
         (lambda rows: rows.drop(columns="price"), "add_features.*price"),
     ],
 )

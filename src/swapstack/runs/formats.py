@@ -1,4 +1,4 @@
-"""The one place that opens runs of format 1. It lends the migration today's reader of tables."""
+"""The one place that opens runs of format 1."""
 
 import json
 from pathlib import Path
@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from swapstack.config.load import Layer, merge
 from swapstack.config.settings import BlendSettings
@@ -14,7 +13,6 @@ from swapstack.ensemble.gather import outside_for_new_rows
 from swapstack.ensemble.tables import PredictionFile
 from swapstack.errors import InputError
 from swapstack.migrations.format1 import run as format1
-from swapstack.table.read import is_path, read, to_arrow
 from swapstack.table.submission import Form
 from swapstack.task.decision import Decision
 from swapstack.task.task import Task
@@ -41,7 +39,7 @@ def predict(folder: Path, rows: Any, changes: Layer) -> pd.DataFrame:
     model = format1.load_model(folder)
     names = list(model["config"]["blend"]["outside"])
     model["config"] = merge(model["config"], changes)
-    ids, folds = _by_fold(folder, model, rows)
+    ids, folds = format1.by_fold(folder, model, rows)
     task = Task(**format1.answers(model)["task"])
     blend = model["config"]["blend"]
     files = BlendSettings(outside=blend["outside"]).outside
@@ -52,7 +50,7 @@ def predict(folder: Path, rows: Any, changes: Layer) -> pd.DataFrame:
 def learner_predictions(folder: Path, rows: Any) -> tuple[pd.Index, dict[str, np.ndarray]]:
     """The rows' ids, and the predictions `(rows, outputs)` of each learner of a format 1 run."""
     model = format1.load_model(folder)
-    ids, folds = _by_fold(folder, model, rows)
+    ids, folds = format1.by_fold(folder, model, rows)
     return ids, format1.by_learner(model, folds)
 
 
@@ -65,21 +63,3 @@ def _answers(folder: Path) -> dict[str, Any]:
         test_ids = PredictionFile.of_run(folder / "test.csv", task).ids
         form.follow(PredictionFile.read(submission, task, form.id).ids, test_ids)
     return answers | {"form": form}
-
-
-def _by_fold(
-    folder: Path, model: dict[str, Any], rows: Any
-) -> tuple[pd.Index, dict[str, np.ndarray]]:
-    """Cells are text, except where a frame or a Parquet file holds numbers or zoned times."""
-    source = str(rows) if is_path(rows) else "the frame"
-    cells = read(rows, names=model["header"], all_text=True).astype(object)
-    if not is_path(rows) or source.lower().endswith((".parquet", ".pq")):
-        table = to_arrow(rows, source)
-        typed = {name.casefold(): table[name] for name in table.column_names}
-        for name in cells.columns.drop([model["config"]["id"], "id"], errors="ignore"):
-            column = typed.get(name.casefold(), pa.array([]))
-            if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-                cells[name] = column.cast(pa.float64(), safe=False).to_numpy()
-            elif pa.types.is_timestamp(column.type) and column.type.tz:
-                cells[name] = pd.Series(column.cast(pa.string()).to_pylist(), dtype=object)
-    return format1.by_fold(folder, model, cells, source)

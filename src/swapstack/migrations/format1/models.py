@@ -3,9 +3,7 @@
 The weights of a supervised network have a first axis of members: each fold's bags in turn.
 """
 
-import re
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +13,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 from scipy.special import expit, softmax
 
+from swapstack.config.load import matches
 from swapstack.errors import InputError
 
 Arrays = dict[str, np.ndarray]
@@ -62,10 +61,6 @@ def fold_predictions(folder: Path, model: Json, numbers: np.ndarray, codes: np.n
         return expit(mean) if model["target"]["task"] == "binary" else softmax(mean, 1)
 
     return {k: np.stack([linked(n, int(k)) for n in model["learners"]]) for k in model["blends"]}
-
-
-def matches(name: str, pattern: str) -> bool:
-    return fnmatchcase(name.casefold(), re.sub(r"([\[?])", r"[\1]", pattern.casefold()))
 
 
 def _load(path: Path) -> Arrays:

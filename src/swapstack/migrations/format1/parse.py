@@ -1,4 +1,4 @@
-"""Cells as format 1 parsed them."""
+"""Rows as format 1 parsed them. Its numbers are today's; its levels, dates and words are not."""
 
 import re
 from typing import Any
@@ -6,50 +6,35 @@ from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from swapstack.config.load import matches
 from swapstack.errors import InputError
-from swapstack.migrations.format1.models import Json, matches
+from swapstack.table import values
+from swapstack.table.ids import row_ids
+from swapstack.table.read import read, require, to_arrow
+from swapstack.table.schema import LARGEST
+from swapstack.table.sources import TableError
 
-NO_NUMBER = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", "--", ".", "\\n"}
-GROUPING = {".": "[, '\u00a0\u202f]", ",": "[. '\u00a0\u202f]"}
-NUMBER = {
-    mark: re.compile(
-        rf"(?ai)[-+\u2212]?((\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)(\{mark}\d*)?|\{mark}\d+)"
-        r"(e[+-]?\d+)?|[+-]?inf(inity)?"
-    )
-    for mark, group in GROUPING.items()
-}
+Json = dict[str, Any]
 
 
-def parse_rows(model: Json, cells: pd.DataFrame) -> tuple[pd.Index, np.ndarray, np.ndarray]:
+def parse_rows(model: Json, rows: Any, source: str) -> tuple[pd.Index, np.ndarray, np.ndarray]:
     """Ids, numbers (NaN if missing) and level codes (-1 if missing, one past the last if new)."""
-    config = model["config"]
-    schema = model["columns"]
-    id_name = config["id"]
-    frame = cells.drop(columns=config["target"], errors="ignore")
-    if not model["feature_code"]:
-        drops = config["columns"].get("drop", [])
-        dropped = {name for name in frame if any(matches(name, pattern) for pattern in drops)}
-        frame = frame.drop(columns=list(dropped - {id_name, *schema["roles"]}))
-    ids = pd.Index(np.arange(len(frame)) + model["form"]["first_row"], name="id").astype(str)
-    if id_name:
-        ids = pd.Index(_column(frame, id_name), name=id_name).astype(str)
-        if frame[id_name].isna().any() or not ids.is_unique:
-            raise InputError(f"{_where(frame[id_name])} has an empty or repeated id. Correct it.")
-    mark = config["decimal"] or _decimal_mark(frame)
-    for name in frame.columns.drop(id_name, errors="ignore"):
-        frame[name] = _typed(frame[name], config["missing"], mark)
+    config, schema = model["config"], model["columns"]
+    frame = _read(model, rows, source)
+    ids = row_ids(frame, config["id"], model["form"]["first_row"])
     if model["feature_code"]:
         frame = _add_features(frame, model["feature_code"], config["features"])
 
     columns = {}
     for name, role in schema["roles"].items():
-        columns[name] = _column(frame, name)
+        columns[name] = require(frame, name, "Restore it.")
         if name in schema["recipes"]:
             columns |= _derived(columns[name], role, schema["recipes"][name])
     numbers = np.empty((len(ids), len(schema["numeric"])), np.float32)
     for i, name in enumerate(schema["numeric"]):
-        numbers[:, i] = _numbers(columns[name]).clip(-3.4028234e38, 3.4028234e38)
+        numbers[:, i] = values.numbers(columns[name]).clip(-LARGEST, LARGEST)
     codes = np.empty((len(ids), len(schema["levels"])), np.int32)
     for i, (name, levels) in enumerate(schema["levels"].items()):
         index, found = _levels(columns[name])
@@ -58,76 +43,53 @@ def parse_rows(model: Json, cells: pd.DataFrame) -> tuple[pd.Index, np.ndarray, 
     return ids, numbers, codes
 
 
-def _column(frame: pd.DataFrame, name: str) -> pd.Series:
-    if name not in frame:
-        raise InputError(f"there is no column {name!r}. Restore it.")
-    return frame[name]
+def _read(model: Json, rows: Any, source: str) -> pd.DataFrame:
+    """The id is text. Any other column is float64 if it has no word, and else text."""
+    config = model["config"]
+    cells = to_arrow(rows, source)
+    for i, field in enumerate(cells.schema):
+        if pa.types.is_timestamp(field.type) and field.type.tz:  # as text, it keeps its zone
+            cells = cells.set_column(i, field.name, cells[i].cast(pa.string()))
+
+    unused = [config["target"]]
+    if not model["feature_code"]:
+        unused += config["columns"].get("drop", [])
+    needed = [name.casefold() for name in (config["id"], *model["columns"]["roles"])]
+    kept = [
+        i
+        for i, name in enumerate(cells.column_names)
+        if name.casefold() in needed or not any(matches(name, pattern) for pattern in unused)
+    ]
+    frame = read(
+        cells.select(kept),
+        source,
+        text=[config["id"]],
+        names=model["header"],
+        missing=config["missing"],
+        decimal=config["decimal"],
+    )
+    for name, column in frame.items():
+        is_text = name == config["id"] or _has_words(column)
+        frame[name] = column.astype(object) if is_text else values.numbers(column)
+    return frame
 
 
-def _where(column: pd.Series) -> str:
-    return f"column {column.name!r}"
-
-
-def _number(text: str, mark: str = ".") -> float:
-    if not NUMBER[mark].fullmatch(text):
-        return np.nan
-    return float(re.sub(GROUPING[mark], "", text).replace(",", ".").replace("\u2212", "-"))
-
-
-def _decimal_mark(frame: pd.DataFrame) -> str:
-    point = comma = 0
-    unclear = ""
-    for _, column in frame.select_dtypes(exclude="number").items():
-        texts = column.head(10_000).dropna().unique()
-        by_point, by_comma = ({*filter(number.fullmatch, texts)} for number in NUMBER.values())
-        if 2 * len(by_point | by_comma) >= len(texts):
-            point += len(by_point - by_comma)
-            comma += len(by_comma - by_point)
-            if any("," in text for text in by_point & by_comma):
-                unclear = _where(column)
-    if unclear and not (point or comma):
-        raise InputError(f'{unclear}: a comma may mark decimals or thousands. Set decimal = ",".')
-    return "," if comma > point else "."
-
-
-def _typed(column: pd.Series, missing: list[str], mark: str) -> pd.Series:
-    """Floats if every cell is a number or missing, and else text."""
-    markers = [marker.strip() for marker in missing]
-    if column.dtype == float:
-        return column.mask(column.isin([*map(_number, markers)]))
-    index, distinct = pd.factorize(column)
-    texts = pd.Series(distinct, dtype=object)
-    cells = texts.map(lambda text: _number(text, mark)).astype(float)
-    absent = texts.isin(markers) | (cells.isin([*map(_number, markers)]) & cells.notna())
-    if (cells.isna() & ~absent & ~texts.str.lower().isin(NO_NUMBER)).any():
-        cells = texts.mask(cells.notna() & (mark == ","), cells.astype(str).map(_level))
-    return cells.mask(absent).reindex(index).set_axis(column.index).rename(column.name)
-
-
-def _numbers(column: pd.Series) -> np.ndarray:
-    if pd.api.types.is_numeric_dtype(column):
-        return column.to_numpy(float, na_value=np.nan)
-    index, texts = _levels(column)
-    numbers = [{"True": 1, "False": 0}.get(text, _number(text)) for text in texts]
-    for text, number in zip(texts, numbers, strict=True):
-        if np.isnan(number) and text.lower() not in NO_NUMBER:
-            raise InputError(
-                f"{_where(column)} holds numbers, but also {text!r}. Correct it, or add it to the "
-                "setting `missing`."
-            )
-    return np.append(numbers, np.nan)[index]
+def _has_words(column: pd.Series) -> bool:
+    """True and False are words here."""
+    if column.dtype.kind == "f":
+        return False
+    return bool(values.words(column).any() or _levels(column)[1].isin(["True", "False"]).any())
 
 
 def _levels(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
     """Each row's place among the distinct values, or -1; and each value's one spelling."""
-    index, distinct = pd.factorize(column)
-    return index, pd.Series([_level(str(value)) for value in distinct.tolist()], dtype=object)
+    index, texts = values.spellings(column)
+    pairs = zip(texts.to_pylist(), values.parse(texts).tolist(), strict=True)
+    return index, pd.Series([_level(text, value) for text, value in pairs], dtype=object)
 
 
-def _level(text: Any) -> str:
-    text = str(text)
-    value = _number(text)
-    if abs(value) < 2**53:
+def _level(text: str, value: float) -> str:
+    if abs(value) < values.EXACT:
         return str(int(value)) if value.is_integer() else repr(value)
     return text.capitalize() if text.lower() in ("true", "false") else normalize("NFC", text)
 
@@ -136,11 +98,11 @@ def _derived(column: pd.Series, role: str, recipe: list[str]) -> dict[str, pd.Se
     index, texts = _levels(column)
     if role == "date":
         when = pd.to_datetime(texts, format=recipe[0], errors="coerce", utc=True)
-        unread = texts[when.isna() & ~texts.str.lower().isin(NO_NUMBER)]
+        unread = texts[when.isna() & ~texts.str.lower().isin(values.NO_NUMBER)]
         if len(unread):
-            raise InputError(
-                f"{_where(column)} holds dates like {recipe[0]}, but also {unread.iloc[0]!r}. "
-                "Correct it, or add it to the setting `missing`."
+            raise TableError(
+                f"{values.where(column)} holds dates like {recipe[0]}, but also "
+                f"{unread.iloc[0]!r}. Correct it, or add it to the setting `missing`."
             )
         made = {unit: getattr(when.dt, unit) for unit in ("month", "day", "hour")}
         made["weekday"] = when.dt.day_of_week

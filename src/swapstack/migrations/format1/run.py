@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from swapstack.errors import InputError
+from swapstack.table.read import is_path
+from swapstack.table.sources import reading
 
 Json = dict[str, Any]
 
@@ -49,17 +51,14 @@ def answers(model: Json) -> Json:
     }
 
 
-def by_fold(
-    folder: Path, model: Json, cells: pd.DataFrame, source: str
-) -> tuple[pd.Index, dict[str, np.ndarray]]:
+def by_fold(folder: Path, model: Json, rows: Any) -> tuple[pd.Index, dict[str, np.ndarray]]:
     """The ids, and each fold's predictions `(learners, rows, outputs)`, as `log1p` under rmsle."""
     from swapstack.migrations.format1.models import fold_predictions  # LightGBM is slow to import
     from swapstack.migrations.format1.parse import parse_rows
 
-    try:
-        ids, numbers, codes = parse_rows(model, cells)
-    except InputError as error:
-        raise InputError(f"In {source}: {error}") from None
+    source = str(rows) if is_path(rows) else "the frame"
+    with reading(source):
+        ids, numbers, codes = parse_rows(model, rows, source)
     return ids, fold_predictions(folder / "models", model, numbers, codes)
 
 
