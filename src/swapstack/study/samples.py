@@ -18,7 +18,7 @@ from swapstack.table.dataset import MIN_ROWS
 from swapstack.table.ids import row_ids
 from swapstack.table.read import Sheet, read, require
 from swapstack.table.schema import Listed, Schema
-from swapstack.table.sources import Source, TableError, find, reading
+from swapstack.table.sources import TableError, reading
 from swapstack.table.table import Table
 from swapstack.table.target import fit_target
 
@@ -58,12 +58,7 @@ def from_competition(config: Config) -> Samples:
     cells, kinds = _variables(dataset.table)
     targets = zip(dataset.task.targets, dataset.y.T, strict=True)
     outcomes = {target.name: Outcome(y, target.classes) for target, y in targets}
-    groups = np.arange(len(cells))
-    if config.folds.kind == "group":
-        source = find(config.input, config.train)
-        frame = _read(source, config, [config.id], [config.folds.by])
-        with reading(source):
-            groups = _groups(frame[dataset.labelled], config.folds.by)
+    groups = dataset.folds.group if config.folds.kind == "group" else np.arange(len(cells))
     return Samples(cells[:, :, None], kinds, outcomes, groups)
 
 
@@ -122,7 +117,7 @@ def from_series(
 
 
 def _read(
-    source: Source, config: Config, text: Sequence[str] = (), names: Sequence[str] = ()
+    source: Path, config: Config, text: Sequence[str] = (), names: Sequence[str] = ()
 ) -> pd.DataFrame:
     return read(source, text=text, names=names, missing=config.missing, decimal=config.decimal)
 
@@ -189,11 +184,9 @@ def _variables(table: Table) -> tuple[np.ndarray, dict[str, str]]:
 def _outcome(column: pd.Series, rows: np.ndarray) -> Outcome:
     """Two values are classes, as are words. Other numbers are a quantity."""
     numbers, words = values.numbers_and_words(column)
-    if 0 < words.sum() < np.isfinite(numbers).sum():
-        raise TableError(
-            f"{values.where(column)} holds numbers, but row {words.argmax() + 1} has "
-            f"{column.iloc[words.argmax()]!r}. Correct it, or leave the cell empty."
-        )
+    if words.sum() < np.isfinite(numbers).sum():
+        cure = "Correct it, or leave the cell empty."
+        values.refuse(column, words, "holds numbers, but row {row} has {cell!r}. " + cure)
     known = (words | np.isfinite(numbers))[rows]
     labels = column.iloc[rows[known]]
     if labels.nunique() < 2:

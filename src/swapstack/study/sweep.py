@@ -3,9 +3,9 @@
 import hashlib
 import json
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -37,20 +37,37 @@ def run(
     folder = output / "parts" / key[:16]
     results: Results = {step: {name: [] for name in configurations} for step in steps}
     for number in range(splits):
-        work, start = _Work(samples, number, settings, device), time.perf_counter()
-        for name in configurations:
-            for step in steps:
-                if step == "umap" and number:  # a picture, of the first split alone
-                    continue
-                path = folder / f"{number}-{name}-{step}.json"
-                if (result := _kept(path)) is None:
-                    text = json.dumps(work.measure(name, step), default=lambda a: a.tolist())
-                    files.write(path, text)
-                    result = json.loads(text)
-                results[step][name].append(result)
-        how = f"{time.perf_counter() - start:.0f} s" if work.fits else "done already"
+        start = time.perf_counter()
+        paths = {
+            (name, step): folder / f"{number}-{name}-{step}.json"
+            for name in configurations
+            for step in steps
+            if step != "umap" or number == 0  # a picture, of the first split alone
+        }
+        todo = {key: path for key, path in paths.items() if _kept(path) is None}
+        if todo:
+            _measure(todo, Split(samples, number, settings.seed), settings, device)
+        for (name, step), path in paths.items():
+            results[step][name].append(json.loads(path.read_bytes()))
+        how = f"{time.perf_counter() - start:.0f} s" if todo else "done already"
         progress.say(f"Split {number + 1} of {splits}: {how}")
     return results
+
+
+def _measure(
+    paths: dict[tuple[str, str], Path], split: Split, settings: Settings, device: torch.device
+) -> None:
+    """Write the result of each configuration and step. Steps share a fit where they can."""
+    downstream = Downstream(split)
+    fit = lru_cache(maxsize=1)(Fit)
+    for (name, step), path in paths.items():
+        own = replace(settings, variational=True) if step in GENERATIVE else settings
+        fitted = fit(split, name, own, device)
+        if step == "downstream":
+            result = downstream(fitted.latent())
+        else:
+            result = getattr(analysis, step)(fitted)
+        files.write(path, json.dumps(result, default=lambda array: array.tolist()))
 
 
 def _kept(path: Path) -> dict[str, Any] | None:
@@ -58,29 +75,3 @@ def _kept(path: Path) -> dict[str, Any] | None:
         return json.loads(path.read_bytes())
     except (OSError, ValueError):
         return None
-
-
-class _Work:
-    """The work on one split. Nothing is made until a step needs it."""
-
-    def __init__(self, samples: Samples, number: int, settings: Settings, device: torch.device):
-        self.samples, self.number, self.settings, self.device = samples, number, settings, device
-        self.fits: dict[tuple[str, Settings], Fit] = {}
-
-    @cached_property
-    def split(self) -> Split:
-        return Split(self.samples, self.number, self.settings.seed)
-
-    @cached_property
-    def downstream(self) -> Downstream:
-        return Downstream(self.split)
-
-    def measure(self, configuration: str, step: str) -> dict[str, Any]:
-        settings = replace(self.settings, variational=True) if step in GENERATIVE else self.settings
-        if (key := (configuration, settings)) not in self.fits:
-            self.fits = {key: Fit(self.split, configuration, settings, self.device)}
-        fit = self.fits[key]
-        if step == "downstream":
-            return self.downstream(fit.latent())
-        measure: Callable[[Fit], dict[str, Any]] = getattr(analysis, step)
-        return measure(fit)
