@@ -1,12 +1,14 @@
 """swapstack from Python. These are the command's own functions, on DataFrames or paths."""
 
+import tempfile
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow.parquet
 
-from swapstack import pipeline, predict, train_one, tuning
+from swapstack import files, pipeline, predict, train_one, tuning
 from swapstack.config.load import Layer, Options
 from swapstack.errors import InputError
 from swapstack.kaggle.inside import adapt
@@ -18,6 +20,7 @@ from swapstack.runs.command import continued
 from swapstack.runs.folder import find_run, results
 from swapstack.runs.indexes import stored_index
 from swapstack.runs.summary import read_summary
+from swapstack.table.read import to_arrow
 from swapstack.table.submission import to_csv
 
 Place = str | Path
@@ -149,6 +152,8 @@ def _own_metric(runs: Any) -> str | None:
 
 def _frames(train: Any, test: Any, settings: Layer) -> dict[str, Any]:
     """Take the tables out of the settings."""
+    if isinstance(settings.get("join"), list | tuple):
+        settings["join"] = [_side_table(join, i) for i, join in enumerate(settings["join"], 1)]
     if train is None:
         if test is not None:
             raise InputError("Give the training rows too, or neither.")
@@ -161,6 +166,15 @@ def _frames(train: Any, test: Any, settings: Layer) -> dict[str, Any]:
         "extra": [_rows(rows) for rows in (extra if isinstance(extra, list | tuple) else [extra])],
     }
     return {name: rows for name, rows in frames.items() if rows is not None}
+
+
+def _side_table(join: Any, number: int) -> Any:
+    """A frame as `file` is saved, as other objects are. Its columns become `joinN.COLUMN`."""
+    if not (isinstance(join, dict) and hasattr(join.get("file"), "columns")):
+        return join
+    path = Path(tempfile.mkdtemp(dir=files.scratch()), f"join{number}.parquet")
+    pyarrow.parquet.write_table(to_arrow(join["file"], f"the frame of join {number}"), path)
+    return join | {"file": str(path)}
 
 
 def _rows(rows: Any) -> Any:

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+import swapstack
 from swapstack.cli import main
 from swapstack.errors import InputError
 
@@ -126,3 +127,19 @@ def test_predict_needs_only_the_run_folder(made):
     )
     assert main(["predict", "new.csv", "--output", "run", "--submission", "shops.csv"]) == 0
     assert np.corrcoef(pd.read_csv("shops.csv")["y"], size[300:])[0, 1] > 0.7
+
+
+def test_python_joins_a_frame_as_it_joins_the_file(made, capsys):
+    shops(made)
+    train, test = pd.read_csv("input/train.csv"), pd.read_csv("input/test.csv")
+    frame = pd.read_csv("input/shops.csv").set_index("shop")
+    quick = {"preset": "quick", "learners": ["lightgbm"], "workers": 1}
+
+    def run(file):
+        return swapstack.run(train, test, join=[{"file": file, "on": ["shop"]}], **quick)
+
+    shutil.copy("input/shops.csv", "input/join1.csv")
+    by_file, by_frame = run("join1.csv").submission, run(frame)
+    assert "Reusing" in capsys.readouterr().err
+    pd.testing.assert_frame_equal(by_frame.submission, by_file)
+    pd.testing.assert_frame_equal(by_frame.predict(test), by_file)
