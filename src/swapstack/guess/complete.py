@@ -7,7 +7,6 @@ import pandas as pd
 
 from swapstack.config.settings import Config, Role
 from swapstack.guess.findings import Findings
-from swapstack.guess.joined_ids import with_joined_id
 from swapstack.guess.roles import assign_roles, by_role, check_listed, made_role
 from swapstack.guess.split import choose_folds
 from swapstack.progress import say
@@ -21,7 +20,10 @@ def read_competition(config: Config, frames: Mapping[str, Any] = {}) -> tuple[Co
     """The settings with nothing left open, and the rows as they say."""
     found = Findings({})
     with reading("the tables"):
-        config = with_joined_id(config, frames, found)
+        if not config.id:
+            from swapstack.guess.joined_ids import with_joined_id
+
+            config = with_joined_id(config, frames, found)
         config, dataset = complete(config, read_rows(config, frames), found)
     found.tell()
     return config, dataset

@@ -6,6 +6,7 @@ from typing import Any
 
 import tomlkit
 
+from swapstack.config.load import Layer
 from swapstack.progress import say
 
 ROLES = {
@@ -65,6 +66,26 @@ class Findings:
             if key.startswith("columns."):
                 lines += _role(key.removeprefix("columns."), names, self.column_notes)
         return "\n".join(lines) + "\n"
+
+
+def dotted(layer: Layer) -> Layer:
+    """The layer with dotted keys for the tables that `init` fills."""
+    flat = dict(layer)
+    for table in ("folds", "columns"):
+        if isinstance(flat.get(table), dict):
+            flat |= {f"{table}.{key}": value for key, value in flat.pop(table).items()}
+    return flat
+
+
+def nested(flat: Layer) -> Layer:
+    layer: Layer = {}
+    for key, value in flat.items():
+        table, dot, inner = key.partition(".")
+        if dot:
+            layer.setdefault(table, {})[inner] = value
+        else:
+            layer[key] = value
+    return layer
 
 
 def _role(role: str, names: list[str], notes: dict[str, str]) -> list[str]:

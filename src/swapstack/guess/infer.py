@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from swapstack.config.load import Layer, validate
 from swapstack.config.settings import Config
 from swapstack.errors import InputError
-from swapstack.guess.findings import Findings
+from swapstack.guess.findings import Findings, dotted, nested
 from swapstack.guess.roles import infer_role, is_counter, named_like_code
 from swapstack.table import values
 from swapstack.table.ids import refuse_totals
@@ -23,6 +24,14 @@ SENTINELS = (-1, -9, -99, -999, -9999, -99999)
 MAX_WHOLE_NUMBER_CLASSES = 20
 YES_NO = ["yes no", "y n", "true false", "t f", "positive negative", "pos neg", "presence absence"]
 YES_NO += ["present absent", "success failure", "on off", "ja nein", "oui non", "si no", "sí no"]
+
+
+def infer_settings(frames: Mapping[str, Any], layer: Layer) -> Layer:
+    """What `infer` finds in these frames or paths, if `layer` holds the user's settings."""
+    found = Findings(dotted(layer))
+    infer(found, frames, validate(layer))
+    found.tell()
+    return nested(found.settings)
 
 
 def infer(found: Findings, frames: Mapping[str, Any], config: Config) -> None:

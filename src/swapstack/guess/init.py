@@ -2,7 +2,6 @@
 
 import re
 import zlib
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,7 @@ from swapstack.config.load import (
 from swapstack.config.settings import Config
 from swapstack.errors import InputError
 from swapstack.guess.complete import complete
-from swapstack.guess.findings import Findings
+from swapstack.guess.findings import Findings, dotted, nested
 from swapstack.guess.infer import infer
 from swapstack.guess.joined_ids import with_joined_id
 from swapstack.guess.side_tables import choose_joins
@@ -47,15 +46,16 @@ def init(
     layer = anchored(layer, Path.cwd())
     layer = merge(_edits(path, layer), layer)
 
-    found = Findings(_flat(layer))
+    found = Findings(dotted(layer))
     infer(found, _files(found, folder), validate(anchored(layer, path.parent)))
     place = "." if path.parent.resolve() == folder.resolve() else str(folder.resolve())
     first = dict.fromkeys(("input", "train", "test", "sample_submission", "id"))
     found.settings = first | found.chosen | found.settings | {"input": place}
-    config = validate(anchored(_nested(found.settings), path.parent))
+    config = validate(anchored(nested(found.settings), path.parent))
     check_metric(config.task, config.metric, config.weight, config.submit, config.blend.method)
     with reading(folder):
-        config = with_joined_id(config, {}, found)
+        if not config.id:
+            config = with_joined_id(config, {}, found)
         rows = read_rows(config)
         config, dataset = complete(config, rows, found, training=False)  # stops where a run would
         if "join" not in found.chosen:
@@ -66,14 +66,6 @@ def init(
     marks = [_mark(*item) for item in found.settings.items() if item[0] not in found.chosen]
     files.write_keeping(path, f"{text}\n{MARKS}\n# {' '.join(marks)}\n".encode())
     print(f"{text}\nWrote {path}. Check the guesses, then run `swapstack run`.")
-
-
-def infer_settings(frames: Mapping[str, Any], layer: Layer) -> Layer:
-    """What `infer` finds in these frames or paths, if `layer` holds the user's settings."""
-    found = Findings(_flat(layer))
-    infer(found, frames, validate(layer))
-    found.tell()
-    return _nested(found.settings)
 
 
 def _files(found: Findings, folder: Path) -> dict[str, Source | None]:
@@ -118,7 +110,7 @@ def _edits(path: Path, options: Layer) -> Layer:
     """The settings of an earlier file that the user chose, by an option or by hand."""
     if not path.is_file():
         return {}
-    earlier = _flat(read_layer(path))
+    earlier = dotted(read_layer(path))
     marks = re.findall(r"\w+", path.read_text(encoding="utf-8-sig").partition(MARKS)[2])
     outdated = {"input", *(["task"] if "metric" in options else [])}
     if options.get("target", earlier.get("target")) != earlier.get("target"):
@@ -132,30 +124,10 @@ def _edits(path: Path, options: Layer) -> Layer:
         kept["join"] = earlier["join"]
     if kept:
         say(f"Keeping from {path}: {', '.join(kept)}. Remove the file to start afresh.")
-    return _nested(kept)
+    return nested(kept)
 
 
 def _mark(key: str, value: Any) -> str:
     """A checksum of a finding. It no longer matches once the user has edited the setting."""
     value = sorted(value) if key.startswith("columns.") else value
     return f"{zlib.crc32(repr((key, value)).encode()) >> 8:06x}"
-
-
-def _flat(layer: Layer) -> Layer:
-    """The layer with dotted keys for the tables that `init` fills."""
-    flat = dict(layer)
-    for table in ("folds", "columns"):
-        if isinstance(flat.get(table), dict):
-            flat |= {f"{table}.{key}": value for key, value in flat.pop(table).items()}
-    return flat
-
-
-def _nested(flat: Layer) -> Layer:
-    layer: Layer = {}
-    for key, value in flat.items():
-        table, dot, inner = key.partition(".")
-        if dot:
-            layer.setdefault(table, {})[inner] = value
-        else:
-            layer[key] = value
-    return layer

@@ -21,9 +21,7 @@ MAX_PARTS = 6
 
 
 def with_joined_id(config: Config, frames: Mapping[str, Any], found: Findings) -> Config:
-    """The settings with an id such as "{Store}_{Date}", if they have none and the sample does."""
-    if config.id:
-        return config
+    """The settings with an id such as "{Store}_{Date}", if that is how the sample's are made."""
     test, sample = frames.get("test"), frames.get("sample_submission")
     if test is None and "train" not in frames and config.test:
         test = locate(Path(config.input), config.test)

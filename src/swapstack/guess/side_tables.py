@@ -13,7 +13,7 @@ from swapstack.guess.roles import named_like_code
 from swapstack.table import values
 from swapstack.table.dataset import Dataset, Rows, with_side
 from swapstack.table.join import hash_keys, key_formats
-from swapstack.table.read import Sheet, read_together
+from swapstack.table.read import read_together
 from swapstack.table.sources import Source
 
 TRIAL_ROWS = 30_000
@@ -41,7 +41,11 @@ def choose_joins(
             continue
         join = Join(file=source.name, on=on)
         try:
-            _check_test_rows(side, on, rows, config.date_format)
+            _, train, test = _coverage(side.frame, on, rows, config.date_format)
+            if test < 0.7 * train:  # what is known of training rows alone looks good in any trial
+                raise InputError(
+                    f"it covers {train:.0%} of the training rows, but {test:.0%} of test"
+                )
             joined = with_side(rows, side, join, config.date_format)
             _, trial = complete(config, joined, Findings({}), training=False)
             key = values.row_keys(rows.train, on)
@@ -66,11 +70,10 @@ def _key(side: pd.DataFrame, rows: Rows, date_format: str) -> list[str]:
     on: list[str] = []
     distinct, matched = 1, 0.0
     for name in shared:
-        keys = _keys(side, [*on, name], date_format)
-        share = _matched(rows, rows.train, keys, [*on, name], date_format)
-        if len(keys) > distinct and share >= max(LEAST_MATCHED, matched / 2):
+        keys, share, _ = _coverage(side, [*on, name], rows, date_format)
+        if keys > distinct and share >= max(LEAST_MATCHED, matched / 2):
             on.append(name)
-            distinct, matched = len(keys), share
+            distinct, matched = keys, share
     return [name for name in side if name in on]
 
 
@@ -78,27 +81,18 @@ def _may_be_key(column: pd.Series) -> bool:
     return column.dtype.kind != "f" or not (column.dropna() % 1).any()
 
 
-def _keys(side: pd.DataFrame, on: list[str], date_format: str) -> np.ndarray:
+def _coverage(
+    side: pd.DataFrame, on: list[str], rows: Rows, date_format: str
+) -> tuple[int, float, float]:
+    """The side table's distinct keys, and the shares of training and test rows that find one."""
     keys = pd.unique(hash_keys(side, on, key_formats([side], on, date_format)))
-    return keys[keys > 0]
-
-
-def _matched(
-    rows: Rows, frame: pd.DataFrame, keys: np.ndarray, on: list[str], date_format: str
-) -> float:
-    """The share of the frame's rows whose key is among `keys`."""
+    keys = keys[keys > 0]
     formats = key_formats([sheet.frame for sheet in rows.sheets], on, date_format)
-    return float(pd.Series(hash_keys(values.sample(frame), on, formats)).isin(keys).mean())
-
-
-def _check_test_rows(side: Sheet, on: list[str], rows: Rows, date_format: str) -> None:
-    """What is known of the training rows alone would look good in any trial."""
-    if rows.test is not None:
-        keys = _keys(side.frame, on, date_format)
-        train = _matched(rows, rows.train, keys, on, date_format)
-        test = _matched(rows, rows.test, keys, on, date_format)
-        if test < 0.7 * train:
-            raise InputError(f"it covers {train:.0%} of the training rows, but {test:.0%} of test")
+    train, test = (
+        pd.Series(hash_keys(values.sample(frame), on, formats)).isin(keys).mean()
+        for frame in (rows.train, rows.train if rows.test is None else rows.test)
+    )
+    return len(keys), train, test
 
 
 def _errors(dataset: Dataset, key: np.ndarray) -> pd.DataFrame:

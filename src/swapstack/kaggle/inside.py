@@ -8,7 +8,6 @@ from swapstack import files
 from swapstack.config.load import Options, load, run_folder
 from swapstack.config.settings import Config
 from swapstack.errors import InputError
-from swapstack.kaggle import archive
 from swapstack.progress import say
 from swapstack.table.sources import locate
 
@@ -74,6 +73,8 @@ def competition_folder(config: Config) -> Path:
 
 def _take_up(kaggle: Path, folder: Path) -> None:
     """Copy in attached notebooks' work. A file's name hashes its causes, so stale ones lie idle."""
+    from swapstack.kaggle import archive  # every run imports this module, and few are on Kaggle
+
     runs = [
         *sorted(kaggle.glob("input/*/runs/*")),
         *sorted(kaggle.glob("input/notebooks/*/*/runs/*")),

@@ -7,7 +7,6 @@ from typing import Any
 from swapstack.config.load import Options, competition_file, load, map_paths, merge, user_files
 from swapstack.config.settings import Config
 from swapstack.guess.complete import read_competition
-from swapstack.guess.init import infer_settings
 from swapstack.kinds import resolved
 from swapstack.progress import say
 from swapstack.table.dataset import Dataset
@@ -31,6 +30,8 @@ def read_inputs(config: Config, frames: Mapping[str, Any] = {}) -> tuple[Config,
 def settings(options: Options, frames: Mapping[str, Any]) -> Config:
     """Frames come without a competition file, so what `init` would write is found from them."""
     if frames and not options.competition:
+        from swapstack.guess.infer import infer_settings
+
         resolved(load(options, {}))  # a mistyped setting stops the run before the rows are read
         config = load(options, merge(infer_settings(frames, options.layer()), _as_settings(frames)))
     else:
