@@ -76,12 +76,21 @@ def test_several_rows_for_a_key_are_aggregated(made):
         ({"id": ROW, "y": 1}, "id", "has the target 'y'"),
         ({"id": ROW, "x": 1}, "colour", "side.csv has no column 'colour'"),
         ({"shop": ROW, "x": 1}, "shop", "train.csv has no column 'shop'"),
+        ({"id": ROW + 1000, "x": 1}, "id", "No row of .*side.csv matches"),
     ],
 )
 def test_a_faulty_join_is_refused(made, columns, on, message):
     side("side", **columns)
     with pytest.raises(InputError, match=message):
         made.write().load(join("side", on))
+
+
+def test_a_stray_word_does_not_hide_the_numbers_that_are_aggregated(made):
+    side("orders", id=[0, *ROW, *ROW], price=["#DIV/0!", *ROW, *(ROW + 1)])
+    data = made.write().load(
+        join("orders", "id"), "columns.drop=['*.commonest']", "allow_drift=['*']"
+    )
+    np.testing.assert_array_equal(made.cells(data.table)["orders.price.mean"], ROW + 0.5)
 
 
 def shops(made):

@@ -76,3 +76,12 @@ def test_other_ids_stop_the_run(made):
     write(made, "{row}x{row}", order=np.arange(200))
     with pytest.raises(InputError, match="cannot be matched with certainty"):
         matched(made)
+
+
+def test_an_empty_id_in_the_sample_is_named(made):
+    write(made, "{shop}_{item}", shop=ROW % 8, item=ROW % 25 + 30)
+    path = Path("input/sample_submission.csv")
+    sample = pd.read_csv(path)
+    sample.assign(Id=sample["Id"].mask(sample.index == 0)).to_csv(path, index=False)
+    with pytest.raises(InputError, match="has no id in row 1"):
+        matched(made)

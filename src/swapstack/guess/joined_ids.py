@@ -31,7 +31,7 @@ def with_joined_id(config: Config, frames: Mapping[str, Any], found: Findings) -
         return config
     sample = read(sample, "sample_submission", all_text=True)
     name = id_column(sample, "")
-    if not name or name in config.targets:
+    if not name or name in config.targets or sample[name].hasnans:
         return config
     ids = pd.Index(sample[name].astype(str))
     if row_numbers(ids) is not None:

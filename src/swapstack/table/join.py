@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, Field
 
+from swapstack.errors import InputError
 from swapstack.table import dates, values
 from swapstack.table.read import Sheet, require
 from swapstack.table.sources import reading
@@ -42,6 +43,13 @@ def fit_side(
         is_aggregated = columns.index.has_duplicates or columns.columns.empty
         if is_aggregated:
             columns = _aggregate(columns, date_format)
+    with reading(sheets[0].source):
+        own = hash_keys(sheets[0].frame, on, formats)
+    if not columns.index.isin(own).any():
+        raise InputError(
+            f"No row of {side.source} matches one of {sheets[0].source} in {', '.join(on)}. "
+            "Write the keys alike in both, or correct `on` in the setting `join`."
+        )
     columns = columns.reindex(np.append(columns.index, np.uint64(0)))
     if is_aggregated:
         columns["rows"] = columns["rows"].fillna(0)
@@ -77,12 +85,14 @@ def _aggregate(columns: pd.DataFrame, date_format: str) -> pd.DataFrame:
             when = dates.parse(column, dates.fit_format([column], date_format))
             days = pd.Series(dates.days(when)).groupby(group)
             made |= {f"{name}.first": days.min(), f"{name}.last": days.max()}
-        elif values.words(column).any():
+            continue
+        numbers, words = values.numbers_and_words(column)
+        if words.any():
             made[f"{name}.distinct"] = column.groupby(group).nunique().astype(float)
             made[f"{name}.commonest"] = _commonest(column, group)
-        else:
-            numbers = pd.Series(values.numbers(column)).groupby(group)
-            made |= {f"{name}.{how}": numbers.agg(how) for how in ("mean", "min", "max", "sum")}
+        if words.sum() <= np.isfinite(numbers).sum():  # a stray word does not hide the numbers
+            by_key = pd.Series(numbers).groupby(group)
+            made |= {f"{name}.{how}": by_key.agg(how) for how in ("mean", "min", "max", "sum")}
     return pd.DataFrame(made).set_axis(keys)
 
 
