@@ -8,7 +8,7 @@ import pytest
 from swapstack.config.load import Options, load
 from swapstack.errors import InputError
 from swapstack.guess.init import init
-from swapstack.runs.prepare import prepare
+from swapstack.runs.prepare import read_inputs, settings
 
 
 def test_each_kind_of_column_gets_its_treatment(made):
@@ -50,7 +50,7 @@ def test_each_kind_of_column_gets_its_treatment(made):
     assert cells["age"].isna().equals(made.rows["age"] == -999)
 
     frames = {"train": made.rows[:400], "test": made.rows[400:].drop(columns="y")}
-    config = prepare(Options(), frames)[0].model_dump()
+    config = read_inputs(settings(Options(), frames), frames)[0].model_dump()
     for key in ("id", "target", "task", "metric", "missing", "columns"):
         assert config[key] == found[key]
 

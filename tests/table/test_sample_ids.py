@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from swapstack.config.load import Options
+from swapstack.config.load import Options, load
 from swapstack.errors import InputError
-from swapstack.runs.prepare import prepare
+from swapstack.runs.prepare import read_inputs
 
 ROW = np.arange(600)
 SHUFFLED = np.random.default_rng(0).permutation(200)
@@ -27,7 +27,7 @@ def write(made, template, order=SHUFFLED, **columns):
 def matched(made, *settings):
     """The id that the submission gives each test row."""
     made.init(*settings)
-    _, dataset, form = prepare(Options())
+    _, dataset, form = read_inputs(load(Options()))
     rows = np.arange(200.0)[:, None]
     submission = form.submission(dataset.test_ids, rows, dataset.task, None)
     return submission.sort_values("y")["Id"].tolist()
@@ -44,7 +44,7 @@ def test_ids_joined_from_columns_are_found_and_given_by_predict(made, template):
     assert {data.table.schema.origin(name) for name in data.table.schema.names} < {*made.rows}
 
     Path("input/competition.toml").write_text('target = "y"')
-    assert prepare(Options())[1].test_ids.tolist() == ids.tolist()
+    assert read_inputs(load(Options()))[1].test_ids.tolist() == ids.tolist()
 
 
 def test_a_joined_id_may_repeat_among_the_training_rows(made):

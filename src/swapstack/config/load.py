@@ -79,7 +79,8 @@ def competition_file(options: Options) -> Path:
 
 
 def preset(name: str) -> Layer:
-    if name not in (names := sorted(path.stem for path in PRESETS.glob("*.toml"))):
+    names = sorted(path.stem for path in PRESETS.glob("*.toml"))
+    if name not in names:
         raise InputError(f"There is no preset {name!r}. Choose from: {', '.join(names)}.")
     return merge(read_toml(PRESETS / "standard.toml"), read_toml(PRESETS / f"{name}.toml"))
 

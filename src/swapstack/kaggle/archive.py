@@ -40,16 +40,11 @@ def pack(run: Path) -> None:
             path.unlink()
 
 
-def unpack(part: Path, run: Path) -> None:
-    with zipfile.ZipFile(part) as archive:
-        archive.extractall(run)
-
-
 def copy_unpacked(run: Path, destination: Path) -> None:
     """From a read-only input to a run folder that `predict` can use."""
     for path in visible_files(run):
         if path.match(PARTS):
-            unpack(path, destination)
+            shutil.unpack_archive(path, destination)
         else:
             copy = destination / path.relative_to(run)
             copy.parent.mkdir(parents=True, exist_ok=True)

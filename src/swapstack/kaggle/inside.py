@@ -14,24 +14,17 @@ from swapstack.table.sources import locate
 WORKING_BYTES = 20 * 10**9  # all that Kaggle keeps of a notebook's output
 
 
-def root() -> Path | None:
-    """The folder that holds `input` and `working`, or None outside a notebook."""
-    here = Path.cwd()
-    candidates = [here.parent, Path("/kaggle")] if here.name == "working" else [Path("/kaggle")]
-    for folder in candidates:
-        if (folder / "input").is_dir() and (folder / "working").is_dir():
-            return folder
-    return None
-
-
 def kaggle_folder() -> Path:
-    return root() or Path("/kaggle")
+    """In a notebook, it holds `input` and `working`."""
+    here = Path.cwd()
+    is_working = here.name == "working" and (here.parent / "input").is_dir()
+    return here.parent if is_working else Path("/kaggle")
 
 
 def adapt(options: Options) -> Options:
     """In a notebook, fill in the places that were not given, and take up attached output."""
-    kaggle = root()
-    if not kaggle:
+    kaggle = kaggle_folder()
+    if not ((kaggle / "input").is_dir() and (kaggle / "working").is_dir()):
         return options
     config = load(options)
     working = kaggle / "working"

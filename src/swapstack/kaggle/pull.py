@@ -101,7 +101,7 @@ def _fetch_models(notebook: str, stage: Path, folder: Path) -> None:
         if not archive.is_whole(part):
             part.unlink()
             raise RunError(f"{part.name} did not arrive whole. {again}")
-        archive.unpack(part, run)
+        shutil.unpack_archive(part, run)
     _bring(run, folder)
 
 

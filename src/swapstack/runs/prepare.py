@@ -15,13 +15,8 @@ from swapstack.table.submission import Form, read_form
 from swapstack.task.metrics import check_metric
 
 
-def prepare(options: Options, frames: Mapping[str, Any] = {}) -> tuple[Config, Dataset, Form]:
-    """All that a run starts from: the complete settings, the rows, and the submission's form."""
-    return read_inputs(settings(options, frames), frames)
-
-
 def read_inputs(config: Config, frames: Mapping[str, Any] = {}) -> tuple[Config, Dataset, Form]:
-    """The second half of `prepare`, for a caller that checks the settings before any reading."""
+    """All that a run starts from: the complete settings, the rows, and the submission's form."""
     config, dataset = read_competition(config, frames)
     form = read_form(config, dataset.task, dataset.test_ids, frames.get("sample_submission"))
     return config, dataset, form

@@ -64,9 +64,10 @@ class Task:
         if len(set(self.y[self.train])) < 2 or not len(self.valid) or not len(self.test):
             predictions = dict.fromkeys(HEADS, np.full((len(self.test), 1), np.nan))
         else:
+            kernel = self.linear(curved)
             predictions = {
                 "linear": self.linear(latent),
-                "kernel": (kernel := self.linear(curved)),
+                "kernel": kernel,
                 "trees": self.plain_trees,
                 "trees_with_latent": self.trees(np.hstack([self.features, latent])),
                 "blend": (self.plain_trees + kernel) / 2,
@@ -94,7 +95,8 @@ class Task:
                 predictions[:, model.classes_.astype(int)] = model.predict_proba(features)
             else:
                 predictions[:, 0] = model.predict(features)
-            if (error := np.square(predictions[self.valid] - truth).mean()) >= least:
+            error = np.square(predictions[self.valid] - truth).mean()
+            if error >= least:
                 break
             least, best = error, predictions
         return best[self.test]

@@ -28,7 +28,8 @@ class Split:
         self.samples = samples
         self.seed = int(np.random.SeedSequence([seed, number]).generate_state(1)[0] >> 1)
         groups = np.unique(samples.groups, return_inverse=True)[1]
-        if (count := groups.max() + 1) < 10:
+        count = groups.max() + 1
+        if count < 10:
             raise InputError(f"{count} groups are too few to split. Correct the setting folds.by.")
         place = (np.random.default_rng(self.seed).permutation(count)[groups] + 0.5) / count
         side = np.digitize(place, [TRAIN, TRAIN + VALID])

@@ -51,11 +51,14 @@ def verdict(study: Study) -> list[str]:
 
 def _winner(measure: dict[str, Any]) -> str:
     best, *others = measure["ranking"]
-    pairs, text = measure["pairs"][best], f"{best} did best, with {measure['mean'][best]:.3f}."
-    if beaten := [name for name in others if pairs[name]["clear"]]:
+    pairs = measure["pairs"][best]
+    beaten = [name for name in others if pairs[name]["clear"]]
+    close = [name for name in others if name not in beaten]
+    text = f"{best} did best, with {measure['mean'][best]:.3f}."
+    if beaten:
         p = max(pairs[name]["p"] for name in beaten)
         text += f" It is clearly ahead of {', '.join(beaten)} (Wilcoxon p up to {p:.2g})."
-    if close := [name for name in others if name not in beaten]:
+    if close:
         text += f" Its lead over {', '.join(close)} may be chance."
     return text
 

@@ -44,7 +44,8 @@ def summarise(samples: Samples, results: Results, sparse: float) -> dict[str, An
         }
 
     def measure(name: str, by_split: dict[str, pd.Series], higher: bool = False) -> None:
-        if len(table := pd.DataFrame(by_split).dropna()):
+        table = pd.DataFrame(by_split).dropna()
+        if len(table):
             measures[name] = compare(table, higher)
 
     for step, keys in BY_VARIABLE.items():
@@ -68,7 +69,8 @@ def summarise(samples: Samples, results: Results, sparse: float) -> dict[str, An
             c: pd.DataFrame(t["by_missing_rate"].tolist()).mean().tolist() for c, t in each.items()
         }
 
-    if each := tables("correlations", lambda result: np.ravel(result["difference"])):
+    if "correlations" in results:
+        each = tables("correlations", lambda result: np.ravel(result["difference"]))
         measure("correlation_gap", {c: t.abs().mean(axis=1) for c, t in each.items()})
         study["correlations"] = {
             c: t.mean().to_numpy().reshape(len(names), -1).tolist() for c, t in each.items()
