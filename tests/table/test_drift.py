@@ -48,7 +48,7 @@ def test_what_follows_the_season_may_be_empty_or_new(made, capsys):
     snow = np.where(days.month.isin([11, 12, 1, 2, 3]), made.random.random(600) + 1, np.nan)
     rows = pd.DataFrame({"day": days, "snow": snow, "month": days.month, "nth": days.day_of_year})
     rows = rows.assign(name=days.strftime("%b"), y=np.nan_to_num(snow) + days.month / 4)
-    for end in (90, 365, 440):  # the next months are new, start a year, and have no snow
+    for end in (59, 90, 365, 440):  # the next months are new, start a year, and have no snow
         frames = {"train": rows[:end], "test": rows[end : end + 25].drop(columns="y")}
         assert made.load("id=''", "task=regression", "metric=rmse", frames=frames).folds.in_time
     assert "unlike" not in capsys.readouterr().err

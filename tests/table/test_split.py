@@ -114,6 +114,7 @@ CITIES = ["Oslo", "Rome", "Bern", "Madrid", "Vienna", "Lisbon", "Prague", "Dubli
         CITIES[:6],
         CITIES,
         ["farm 1", "farm 2", "farm 3", "farm 4"],
+        [f"site {letter}" for letter in "ABCDEF"],
         ["a1", "a2", "a3", "b1", "b2", "b3"],
     ],
 )

@@ -1,5 +1,6 @@
 """Test rows beside the training rows: shuffled among them, in new groups, or in blocks."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,11 +15,13 @@ from swapstack.table.spelling import is_respelt
 
 FOLDS = 5
 SUSPECTS = 8  # the most columns that folds are tried on
+# How each column's gaps are compared: by their size, or only as new or not.
+Scales = dict[Column, Callable[[np.ndarray], np.ndarray]]
 
 
 class Candidate(NamedTuple):
     settings: dict[str, Any]
-    group: np.ndarray  # training rows of one group share a fold
+    fold: np.ndarray  # of each training row
     only_names: bool = False  # whether its column is the groups' names, and measures nothing
 
 
@@ -29,32 +32,35 @@ def nearest_folds(
     columns = [*columns, Column(WHOLE_ROW, joined(columns), len(train), "text")]
     far = {c: excess(c.distances(c.test_gaps()), c.distances(c.shuffled_gaps())) for c in columns}
     suspects = sorted((c for c in columns if far[c] > SIGNIFICANT), key=lambda c: -far[c])
-    candidates = [Candidate({"kind": "stratified"}, np.arange(len(train)))]
-    # How each column's gaps are compared: by their size, or only as new or not.
-    scales: dict[Column, Any] = {}
+    shuffled = Candidate({"kind": "stratified"}, _dealt(np.arange(len(train))))
+    candidates = [shuffled]
+    scales: Scales = {}
     for column in suspects:
         blocks = _blocks(column)
         own = _groups(column, y, train, test) + blocks
         if own and len(scales) < SUSPECTS:
             candidates += own
             scales[column] = column.distances if blocks else np.sign
-    found = [_gaps(list(scales), candidate.group) for candidate in candidates]
 
-    # In each column, 0 is the test rows' distance and 1 is a random split's. A number that is
-    # constant in each group does nearly as well as the groups' names, so names get a lead.
-    misfit = np.array([-0.1 * candidate.only_names for candidate in candidates])
-    for column, scale in scales.items():
-        goal, usual = scale(column.test_gaps()).mean(), scale(column.shuffled_gaps()).mean()
-        misfit += [abs(scale(gaps[column]).mean() - goal) / (goal - usual) for gaps in found]
-    best = misfit.argmin()
-    settings, _, only_names = candidates[best]
-    if "by" not in settings:
-        return Split(settings, "no other folds lie nearer to the test split")
-    column = next(column for column in scales if column.name == settings["by"])
-    reason = _evidence(settings, column.test_gaps(), found[0][column], found[best][column])
+    best = min(candidates, key=lambda candidate: _misfit(candidate, scales))
+    if best is shuffled:
+        return Split(best.settings, "no other folds lie nearer to the test split")
+    column = next(column for column in scales if column.name == best.settings["by"])
     # Among a few groups, the name helps a model to set an odd one apart.
-    useless = only_names and "new" not in settings and len(column.known) >= INNER
-    return Split(settings, reason, column.name if useless else "")
+    useless = best.only_names and "new" not in best.settings and len(column.known) >= INNER
+    return Split(best.settings, _evidence(column, best, shuffled), column.name if useless else "")
+
+
+def _misfit(candidate: Candidate, scales: Scales) -> float:
+    """Summed over the columns. In each, 0 is the test rows' distance and 1 is a random split's."""
+    # A number that is constant in each group does nearly as well as the groups' names.
+    misfit = -0.1 if candidate.only_names else 0.0
+    for column, scale in scales.items():
+        goal = scale(column.test_gaps()).mean()
+        usual = scale(column.shuffled_gaps()).mean()
+        found = scale(_gaps(column, candidate)).mean()
+        misfit += abs(found - goal) / (goal - usual)
+    return misfit
 
 
 def _groups(
@@ -68,17 +74,17 @@ def _groups(
     only_names = column.role in ("categorical", "code")
     if only_names:
         old, now = (values.count_levels([file[column.name]])[0] for file in (train, test))
-        possible = not is_respelt(old, now)
-    elif column.role in ("numeric", "ordinal"):
+        if is_respelt(old, now):
+            return []
+    if column.role in ("numeric", "ordinal"):
+        if pd.Series(column.new).duplicated().mean() <= repeated / 20:
+            return []  # the test's numbers only have more digits
         hinted = named_like_code(column.name) or column.effect(y) == "jumpy"
         only_names = column.whole and (hinted or column.continues())
         # A measurement of each group, such as a height, may equal another group's by chance.
         if not only_names:
             new = float(_lies_amid(column) and new > (0.3 if hinted else 0.8))
-        possible = pd.Series(column.new).duplicated().mean() > repeated / 20
-    else:
-        possible = True
-    if not possible or new < 0.03 or new * len(column.known) < 0.95:  # not one whole group
+    if new < 0.03 or new * len(column.known) < 0.95:  # not even one whole group
         return []
 
     settings: dict[str, Any] = {"kind": "group", "by": column.name}
@@ -90,7 +96,7 @@ def _groups(
     group = np.where(whole & column.filled[column.is_train], group, alone)
     if len(np.unique(group)) < FOLDS:
         settings["count"] = len(np.unique(group))
-    return [Candidate(settings, group, only_names)]
+    return [Candidate(settings, _dealt(group), only_names)]
 
 
 def _blocks(column: Column) -> list[Candidate]:
@@ -104,7 +110,7 @@ def _blocks(column: Column) -> list[Candidate]:
     block = np.nan_to_num(column.cells[column.is_train] // (span or np.inf))
     if len(np.unique(block)) < FOLDS:
         return []
-    return [Candidate({"kind": "blocks", "by": column.name, "span": span}, block)]
+    return [Candidate({"kind": "blocks", "by": column.name, "span": span}, _dealt(block))]
 
 
 def _lies_amid(column: Column) -> bool:
@@ -114,23 +120,24 @@ def _lies_amid(column: Column) -> bool:
     return bool(low <= np.median(column.new) <= high and 1 / 7 < spread < 2)
 
 
-def _gaps(columns: list[Column], group: np.ndarray) -> dict[Column, np.ndarray]:
-    """From the validation rows of these groups' folds to their training rows."""
-    fold = deal(group, FOLDS, np.random.default_rng(0))
-    found = {}
-    for column in columns:
-        own = np.append(fold, np.full((~column.is_train).sum(), -1))
-        gaps = [column.gaps(own == k, (own != k) & column.is_train) for k in range(FOLDS)]
-        found[column] = np.concatenate(gaps)
-    return found
+def _dealt(group: np.ndarray) -> np.ndarray:
+    return deal(group, FOLDS, np.random.default_rng(0))
 
 
-def _evidence(settings: dict[str, Any], *gaps: np.ndarray) -> str:
-    by = settings["by"]
-    if settings["kind"] == "blocks":
-        test, shuffled, chosen = (f"{short(np.median(own), 3):,}" for own in gaps)
+def _gaps(column: Column, candidate: Candidate) -> np.ndarray:
+    """From the candidate's validation rows to their training rows."""
+    fold = np.append(candidate.fold, np.full((~column.is_train).sum(), -1))
+    gaps = [column.gaps(fold == k, (fold != k) & column.is_train) for k in range(FOLDS)]
+    return np.concatenate(gaps)
+
+
+def _evidence(column: Column, best: Candidate, shuffled: Candidate) -> str:
+    by = column.name
+    gaps = [column.test_gaps(), _gaps(column, shuffled), _gaps(column, best)]
+    if best.settings["kind"] == "blocks":
+        test, usual, chosen = (f"{short(np.median(own), 3):,}" for own in gaps)
         lead = f"the median gap in {by} to a training row is {test} for the test rows"
     else:
-        test, shuffled, chosen = (f"{np.mean(own > 0):.0%}" for own in gaps)
+        test, usual, chosen = (f"{np.mean(own > 0):.0%}" for own in gaps)
         lead = f"{test} of the test rows " + ("are new" if by == WHOLE_ROW else f"have a new {by}")
-    return f"{lead}; {shuffled} with shuffled folds, {chosen} with these"
+    return f"{lead}; {usual} with shuffled folds, {chosen} with these"

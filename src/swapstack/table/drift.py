@@ -110,8 +110,7 @@ def _other_levels(
         seen = np.delete(np.arange(len(levels)), np.array(profile.absent, int))
         old = {levels[code]: schema.counts[name][code] for code in seen}
         new = values.count_levels([values.sample(frame[name])])[0]
-        next_season = profile.trends and len(new.keys() - old.keys()) == 1
-        if is_respelt(old, new) and not next_season:
+        if is_respelt(old, new, profile.trends):
             return Change(f"has other levels than {levels[seen[0]]!r} and the like")
     return _unfamiliar(profile, known, "has new levels")
 
@@ -135,23 +134,26 @@ def _other_scale(
     low, high = _limits(profile)
     beyond = np.maximum(low - numbers, numbers - high) / ((high - low) or 1)  # in ranges
     inside = beyond < 1e-6
-    if np.count_nonzero(numbers) >= MIN_CELLS:
-        # A season moves some of the values. A change of unit moves the small and the large alike.
-        old = np.abs(profile.quantiles)
-        usual = np.quantile(old, [0.1, 0.5, 0.9])
-        sizes = np.quantile(np.abs(numbers[numbers != 0]), [0.1, 0.5, 0.9])
-        factor = max(min(sizes / usual), min(usual / sizes))
-        what = f"is on another scale (about {sizes[1]:.4g} against {usual[1]:.4g})"
-        # A time or a group moves all of its rows together, so it may move them much further.
-        if profile.trends or _counts_on(profile, numbers) or (narrow and _is_constant(numbers)):
-            if np.median(beyond) > 4 or (factor > 10 * UNIT and not inside.all()):
-                return Change(what)
-        elif inside.mean() < 0.2:
-            return Change(what)
-        elif factor > UNIT:  # a batch may be a tail of the values, if the tail has the rows
-            tail = min(np.mean(old >= sizes[1]), np.mean(old <= sizes[1]))
-            return Change(what, broken=tail * profile.rows < batch_rows / 3)
-    return _unfamiliar(profile, inside, "is out of the training range")
+    shift = _unfamiliar(profile, inside, "is out of the training range")
+    if np.count_nonzero(numbers) < MIN_CELLS:
+        return shift
+
+    # A season moves some of the values. A change of unit moves the small and the large alike.
+    old = np.abs(profile.quantiles)
+    usual = np.quantile(old, [0.1, 0.5, 0.9])
+    sizes = np.quantile(np.abs(numbers[numbers != 0]), [0.1, 0.5, 0.9])
+    factor = max(min(sizes / usual), min(usual / sizes))
+
+    # A time or a group moves all of its rows together, so it may move them much further.
+    if profile.trends or _counts_on(profile, numbers) or (narrow and _is_constant(numbers)):
+        broken = np.median(beyond) > 4 or (factor > 10 * UNIT and not inside.all())
+    else:
+        tail = min(np.mean(old >= sizes[1]), np.mean(old <= sizes[1]))
+        may_be_chosen = batch_rows < 3 * tail * profile.rows  # as the dearest items are
+        broken = inside.mean() < 0.2 or (factor > UNIT and not may_be_chosen)
+    if broken:
+        return Change(f"is on another scale (about {sizes[1]:.4g} against {usual[1]:.4g})")
+    return shift
 
 
 def _counts_on(profile: Profile, numbers: np.ndarray) -> bool:

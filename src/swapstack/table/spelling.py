@@ -7,8 +7,10 @@ from collections.abc import Mapping
 import numpy as np
 
 
-def is_respelt(old: Mapping[str, int], new: Mapping[str, int]) -> bool:
+def is_respelt(old: Mapping[str, int], new: Mapping[str, int], moves: bool = False) -> bool:
     """Whether new spellings replace old levels one for one. Both hold the rows of each level.
+
+    A column of two levels is taken to have no others, unless it `moves` with time or groups.
 
     >>> is_respelt({"male": 50, "female": 50}, {"M": 3})
     True
@@ -22,13 +24,15 @@ def is_respelt(old: Mapping[str, int], new: Mapping[str, int]) -> bool:
     moved = sum(new[level] for level in unknown)
     if moved <= rows / 5 or not gone:
         return False
-    if len(old) <= 2:  # unless they are named as "site A", "site B" and "site C" are
-        return len({name[:1] for name in [*old, *new]}) > 1
+    one_initial = len({name[:1] for name in [*old, *new]}) == 1  # as "site A" and "site B" have
+    if len(old) <= 2 and not moves and not one_initial:
+        return True
 
     shares = np.array([old[level] for level in gone]) / sum(old.values())
     shown = 1 - (1 - shares) ** rows  # the chance that these rows would show each level
     one_for_one = abs(len(unknown) - shown.sum()) <= 0.5 + 2 * np.sqrt(shown @ (1 - shown))
-    alike = Counter(map(_stem, unknown)) <= Counter(map(_stem, gone))
+    stems = Counter(map(_stem, unknown))
+    alike = stems <= Counter(map(_stem, gone)) and len({*map(_stem, old)}) > 1
     coded = all(map(_is_code, unknown)) != all(map(_is_code, gone))
     return bool(one_for_one and moved >= 3 * len(unknown) and (alike or coded))
 
