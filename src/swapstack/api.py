@@ -1,6 +1,7 @@
 """swapstack from Python. These are the command's own functions, on DataFrames or paths."""
 
 import tempfile
+import warnings
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -191,9 +192,11 @@ def _indexed(frame: pd.DataFrame, index: pd.Index | None) -> pd.DataFrame:
 
 def _typed(csv: bytes) -> pd.DataFrame:
     """A table of ours, with numbers as numbers, unless that would respell an id such as 007."""
-    frame = pd.read_csv(
-        BytesIO(csv), keep_default_na=False, na_values=[""], float_precision="round_trip"
-    )
+    with warnings.catch_warnings():  # pandas 3.1 keeps every digit anyway, and says so
+        warnings.filterwarnings("ignore", ".*float_precision")
+        frame = pd.read_csv(
+            BytesIO(csv), keep_default_na=False, na_values=[""], float_precision="round_trip"
+        )
     numbers = list(frame.select_dtypes("integer"))
     written = pd.read_csv(BytesIO(csv), usecols=numbers, dtype=str)
     respelt = [name for name in numbers if (frame[name].astype(str) != written[name]).any()]

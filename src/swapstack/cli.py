@@ -262,9 +262,8 @@ def settings(argv: Sequence[str] | None = None) -> dict[str, Any]:
     keywords: dict[str, Any] = {}
 
     def script(options: "Options") -> None:
-        keywords.update(options.layer())
-        keywords.update(competition=options.competition)
-        keywords.update(output=options.output, submission=options.submission)
+        keywords.update({name: getattr(options, name) for name in SHARED})
+        keywords["demo"] = options.demo or None
 
     parser = Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
     parser.command()(with_options(*SHARED)(script))

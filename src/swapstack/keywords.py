@@ -21,6 +21,7 @@ PLACES = ("competition", "output", "submission")
 def to_options(keywords: Mapping[str, Any]) -> Options:
     given = {key: value for key, value in keywords.items() if value is not None}
     places: dict[str, Any] = {key: Path(given.pop(key)) for key in PLACES if key in given}
+    assignments = list(given.pop("set", []))  # as the option --set has them
     layer: Layer = {}
     for key, value in _with_names(given, layer).items():
         if key in ("features", "metric") and callable(value):
@@ -35,7 +36,7 @@ def to_options(keywords: Mapping[str, Any]) -> Options:
             layer[key] = _checked(key, _with_names(value, layer))
         else:
             layer[key] = _checked(key, value)
-    return Options(**places, keywords=layer)
+    return Options(**places, set=assignments, keywords=layer)
 
 
 def _with_names(table: Mapping[str, Any], layer: Layer) -> Layer:

@@ -30,6 +30,9 @@ KINDS = {
     "dae": "stages.dae:Dae",
     "dae_summary": "stages.dae_summary:DaeSummary",
     "counts": "stages.counts:Counts",
+    "extra_means": "stages.extra_means:ExtraMeans",
+    "text": "stages.text:Text",
+    "history": "stages.history:History",
     "target_means": "stages.target_means:TargetMeans",
 }
 TAKEN = ("blend", "target", "fold", "weight", "id")  # columns of oof.csv
@@ -147,7 +150,8 @@ def _step(
     if isinstance(estimator, Learner):
         listed = tuple(dict.fromkeys([*config.stages, *listed]))
         for own, wanted in estimator.stages().items():
-            if own not in listed or _kind(config, own) != own:
+            is_listed = own in listed and _kind(config, own) == own
+            if not is_listed:
                 own_stages.append(_own_stage(config, own, wanted, columns))
     stages = [_step(config, other, Stage, above=(*above, name)) for other in listed]
     dae = stage(config, "dae", columns)[0] if hasattr(estimator, "autoencoder") else None
@@ -159,6 +163,8 @@ def _own_stage(config: Config, name: str, wanted: Stage, columns: tuple[str, ...
     table = config.tables.get(name, {})
     if table.get("kind", name) != name:  # the user has given the name to something else
         table = {}
+    if name == "target_means" and config.tables.get("history", {}).get("time"):
+        table = {"automatic": False} | table  # history has the means of the past alone
     estimator = _validated(type(wanted), name, _settings(wanted) | _arguments(table))
     columns = columns or _names(table, name, "columns")
     dae = stage(config, "dae", columns)[0] if hasattr(estimator, "autoencoder") else None

@@ -15,10 +15,12 @@ import numpy as np
 from swapstack import kinds
 from swapstack.config.load import Options
 from swapstack.ensemble.predictions import Predictions
+from swapstack.learners.relative import Relative
 from swapstack.runs.experiment import Experiment, Frames, open_experiment
 from swapstack.runs.jobs import ALL_ROWS, Job, Model, training_rows
 from swapstack.runs.store import Arrays
 from swapstack.runs.summary import announce
+from swapstack.stages.history import BASELINE
 from swapstack.table.dataset import Dataset
 from swapstack.table.table import Table
 from swapstack.task.labels import Labels
@@ -74,11 +76,14 @@ def fit(job: Job, data: Dataset, models: Models, device: str) -> tuple[Model, Ar
         outputs=data.task.outputs // len(data.task.targets),
         inner=data.folds.inner(train, job.seed),
         weight=None if data.weight is None else data.weight[train],
+        extra=train >= len(data.train_ids),
     )
     if job.step.is_stage:
         made = estimator.fit_transform(X, labels)
         return _with_columns(Model(job, estimator), models, data.table, train, made), {}
 
+    if BASELINE in X.added and estimator.learns_differences:
+        estimator = Relative(learner=estimator, device=device)
     model = Model(job, estimator.fit(X, labels))
     arrays = {}
     if job.fold is not ALL_ROWS:

@@ -2,6 +2,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -9,6 +10,10 @@ from tables import rows
 
 import swapstack
 from swapstack import DenoisingAutoencoder, EmbeddingClassifier, EmbeddingRegressor
+from swapstack.guess.frames import fit_schema, to_table
+from swapstack.learners.embedding import Embedding
+from swapstack.learners.neighbours import Neighbours
+from swapstack.task.labels import Labels
 
 SMALL = {"epochs": 6, "bags": 1, "learning_rate": 0.02, "merge_layers": (16,)}
 EXCEPTIONS = {
@@ -127,3 +132,23 @@ def test_a_weight_of_zero_takes_a_rows_label_away():
     weight = np.arange(len(y)) % 2
     for model in (swapstack.LightGBMRegressor(bags=2), swapstack.NeighboursRegressor(steps=10)):
         assert model.fit(X, y.where(weight == 1, 5000), weight).score(*split("regression", 1)) > 0.5
+
+
+@pytest.mark.parametrize("fine_tune", [True, False])
+def test_dae_net_starts_from_the_trained_autoencoder(fine_tune):
+    X, y = split()
+    autoencoder = DenoisingAutoencoder(hidden=(16, 16), epochs=3)
+    still = {"epochs": 1, "learning_rate": 1e-9, "bags": 1, "fine_tune": fine_tune}
+    model = swapstack.DaeNetClassifier(autoencoder=autoencoder, **still).fit(X, y)
+    trained = dict(autoencoder.fit(X).encoder_.named_parameters())
+    for name, weight in model.models_[0].network.encoder.named_parameters():
+        torch.testing.assert_close(weight, trained[name], atol=1e-5, rtol=0)
+
+
+def test_one_outlier_does_not_move_a_median():
+    X = split()[0]
+    table = to_table(fit_schema(X), X)
+    y = np.append(1e9, 100 + 10 * X["rooms"][1:])
+    for model in (Neighbours(steps=10), Embedding(epochs=10, learning_rate=0.02)):
+        labels = Labels(y, "l1", 1, np.arange(len(y)) % 10)
+        assert np.abs(model.fit(table, labels).predict(table)[1:, 0] - y[1:]).mean() < 5

@@ -1,46 +1,86 @@
 """No prediction may have seen its own row's label."""
 
+import json
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
-from tables import competition, rows, run, scores, table, write
+from tables import rows, run, scores, table, write
 
+from swapstack import kinds
 from swapstack.cli import main
+from swapstack.learners.base import Learner
 
-EVERY_LEARNER = [
-    *(
-        "--set",
-        "learners=['lightgbm', 'embedding', 'neighbours', 'dae_net', 'dae_lightgbm', 'lin']",
-    ),
-    *("--set", "lin.kind=sklearn.linear_model:Ridge", "--set", "neighbours={steps=10, bags=1}"),
-    *("--set", "target_encode=pairs"),
-]
+MINE = """
+class Leaky:
+    def fit(self, X, y):
+        self.means = y.groupby(X["shop"], observed=False).mean()
+
+    def transform(self, X):
+        return X["shop"].map(self.means).astype(float).rename("leaky mean")
+"""
+
+
+def every_kind():
+    """Options for each built-in learner and stage, both kinds of dae_net, and the user's own."""
+    pytest.importorskip("catboost"), pytest.importorskip("xgboost")
+    Path("mine.py").write_text(MINE)
+    learners = [kind for kind in kinds.KINDS if issubclass(kinds.built_in(kind), Learner)]
+    stages = [kind for kind in kinds.KINDS if kind not in learners and kind != "history"]
+    settings = [
+        f"learners={[*learners, 'frozen', 'linear', 'leaky']}",
+        "frozen={kind='dae_net', fine_tune=false, hidden=[8], epochs=2}",
+        f"linear={{kind='sklearn.linear_model:Ridge', stages={stages}}}",
+        "leaky={kind='sklearn.linear_model:Ridge', stages=['mine']}",
+        "mine.kind=mine.py:Leaky",
+        "target_encode=[['colour', 'rooms']]",
+        "extra=['extra.csv']",
+        "catboost={rounds=20, depth=3}",
+        "xgboost.rounds=20",
+    ]
+    return [word for setting in settings for word in ("--set", setting)]
+
+
+def with_notes(frame, seed=0):
+    """A text that tells of the colour, and a price whose values repeat."""
+    random = np.random.default_rng(seed)
+    words = random.choice([f"word{i}" for i in range(200)], (len(frame), 4))
+    notes = [" ".join([colour, *own]) for colour, own in zip(frame["colour"], words, strict=True)]
+    return frame.assign(note=notes, price=random.integers(60, size=len(frame)) / 4)
 
 
 def test_shuffled_labels_score_within_noise_of_zero():
-    train = rows(3000)
+    train = with_notes(rows(2000))
     # Hundreds of small levels: any leak through target means or stacking would show.
-    train["shop"] = [f"s{i}" for i in np.arange(3000) % 500]
-    write(train.assign(y=np.random.default_rng(1).permutation(train["y"])))
-    assert main(["init", "input", "--metric", "gini"]) == run(*EVERY_LEARNER) == 0
-    standard_error = 2 / np.sqrt(3 * 3000)
+    train["shop"] = [f"s{i}" for i in np.arange(2000) % 400]
+    train["y"] = np.random.default_rng(1).permutation(train["y"])
+    write(train)
+    train[::4].drop(columns="id").to_csv("extra.csv", index=False)  # copies of training rows
+    assert main(["init", "input", "--metric", "gini"]) == run(*every_kind()) == 0
+    standard_error = 2 / np.sqrt(3 * 2000)
     assert all(abs(gini) < 3 * standard_error for gini in scores().values()), scores()
 
 
 @pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
 def test_a_folds_predictions_do_not_move_with_its_labels(task):
-    train, _ = competition(task)
+    train = with_notes(rows(450, task))
+    write(train)
+    with_notes(rows(100, task, seed=2), 2).drop(columns="id").to_csv("extra.csv", index=False)
     fold = np.arange(len(train)) % 3
     pd.DataFrame({"id": train["id"], "fold": fold})[::-1].to_csv("folds.csv", index=False)
-    options = ["--folds", "folds.csv", *EVERY_LEARNER]
-    assert run(*options) == 0
+    options = ["--folds", "folds.csv", *every_kind()]
+    assert main(["init", "input"]) == run(*options) == 0
     train.loc[fold == 1, "y"] = train["y"][fold == 1].to_numpy()[::-1]
     write(train)
+    shutil.copytree("run", "changed")  # so that the autoencoder is trained once
     assert run(*options, output="changed") == 0
+    trained = json.loads(Path("run/summary.json").read_text())["seconds"]
+    assert set(kinds.KINDS) - set(trained) == {"history"}  # which the next test has
 
-    before, after = (
-        table(f"{name}/oof.csv").drop(columns=["id", "target"]) for name in ("run", "changed")
-    )
+    before = table("run/oof.csv").drop(columns=["id", "target"])
+    after = table("changed/oof.csv").drop(columns=["id", "target"])
     assert before.pop("fold").tolist() == after.pop("fold").tolist() == fold.tolist()
     # The blend's weights come from the other folds' predictions, which do move.
     learners = [name for name in before if not name.startswith("blend")]

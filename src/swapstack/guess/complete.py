@@ -8,6 +8,7 @@ import pandas as pd
 from swapstack.config.settings import Config, Role
 from swapstack.guess.findings import Findings
 from swapstack.guess.roles import assign_roles, by_role, check_listed, made_role
+from swapstack.guess.series import find_history
 from swapstack.guess.split import choose_folds
 from swapstack.progress import say
 from swapstack.table.dataset import Dataset, Rows, load_dataset, make_table, read_rows
@@ -60,7 +61,13 @@ def complete(
         columns[role] = columns.get(role, []) + [name for name in names if name not in roles]
     found.settings |= {f"columns.{role}": names for role, names in columns.items() if names}
     config = config.model_copy(update={"columns": columns, "folds": folds})
-    return config, load_dataset(config, rows, table, training)
+    dataset = load_dataset(config, rows, table, training)
+
+    history = find_history(dataset, folds)
+    if history:
+        found.note("history", history, 'the past of each series; set time to "" for none')
+        config = config.model_copy(update={"history": history | config.tables.get("history", {})})
+    return config, dataset
 
 
 def _made_roles(features: Features, train: pd.DataFrame, listed: Listed) -> dict[str, Role]:

@@ -23,6 +23,10 @@ class AnyEstimator(Wrapper, Learner):
 
     frame: bool = False  # whether it gets a DataFrame, in place of standardised numbers
 
+    @property
+    def learns_differences(self) -> bool:
+        return False  # its settings, such as a loss or a margin, are meant for the target as it is
+
     def stages(self) -> dict[str, Stage]:
         """An estimator that takes a DataFrame treats levels in its own way."""
         with self.unfitted() as estimator:

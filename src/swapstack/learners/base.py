@@ -5,11 +5,12 @@ from typing import ClassVar, Self
 import numpy as np
 
 from swapstack.stages.base import Estimator, Stage
+from swapstack.stages.extra_means import ExtraMeans
+from swapstack.stages.history import History
 from swapstack.stages.target_means import Keys, TargetMeans
+from swapstack.stages.text import Text
 from swapstack.table.table import Table
 from swapstack.task.labels import Labels
-
-TREE_LEVELS = 64  # rarer levels are pooled; counts and target means still tell them apart
 
 
 class Learner(Estimator):
@@ -19,9 +20,19 @@ class Learner(Estimator):
 
     starts_from: ClassVar[str] = ""  # another learner, whose settings are this one's defaults
 
+    @property
+    def learns_differences(self) -> bool:
+        """Whether it may be given the target less a baseline, where the `history` stage has one."""
+        return True
+
     def stages(self) -> dict[str, Stage]:
         """The stages whose columns join its table, by name."""
-        return {"target_means": TargetMeans(target_encode=self.target_encode)}
+        return {
+            "target_means": TargetMeans(target_encode=self.target_encode),
+            "extra_means": ExtraMeans(),
+            "text": Text(),
+            "history": History(),
+        }
 
     def fit(self, table: Table, labels: Labels) -> Self:
         raise NotImplementedError
@@ -29,10 +40,3 @@ class Learner(Estimator):
     def predict(self, table: Table) -> np.ndarray:
         """`(rows, outputs)`: values, or probabilities; of the positive class alone, if binary."""
         raise NotImplementedError
-
-
-def tree_inputs(table: Table) -> tuple[np.ndarray, list[str]]:
-    """`(rows, columns)` in float32, with the categorical columns first; and the names."""
-    levels = np.minimum(table.codes + 1, TREE_LEVELS)
-    names = [*table.schema.levels, *table.schema.numeric]
-    return np.hstack([levels, table.numbers], dtype=np.float32), names

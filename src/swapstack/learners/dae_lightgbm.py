@@ -5,13 +5,13 @@ from typing import Self
 import numpy as np
 from pydantic import NonNegativeInt
 
-from swapstack.learners.base import tree_inputs
 from swapstack.learners.lightgbm import LightGBM
 from swapstack.learners.standalone import Classifier, Regressor
 from swapstack.stages.base import Stage
 from swapstack.stages.dae import Dae
 from swapstack.stages.dae_summary import DaeSummary
 from swapstack.stages.neighbour_model import KRIGED
+from swapstack.stages.standardise import tree_inputs
 from swapstack.table.table import Table
 from swapstack.task.labels import Labels
 from swapstack.task.mixing import mix_weight

@@ -22,7 +22,6 @@ from swapstack.task.labels import Labels
 from swapstack.task.mixing import is_weak, mix_weight
 
 BETAS = (0.9, 0.95)
-STEPS_PER_EPOCH = 30  # a table too small for so many gets more epochs
 FEW_ROWS = 4000  # below this, one network's luck is worth averaging out
 
 
@@ -76,14 +75,13 @@ class DaeNet(Network):
 
     def _fine_tuned(self, encoder: Encoder, inputs: Tensor, labels: Labels, bag: int) -> Trained:
         size = batch_size(self.batch_size, len(inputs))
-        stretch = max(1, STEPS_PER_EPOCH * size / len(inputs))
-        epochs = round(self.epochs * stretch)
+        epochs, patience = self.stretched(len(inputs), size)
 
         def strength(epoch: int) -> float:
             """The last quarter has no noise, which would blur a smooth target."""
             return max(0, 1 - epoch / (0.75 * epochs)) ** 2
 
-        fading = Regularisation(0, self.swap_rate, strength, round(self.patience * stretch))
+        fading = Regularisation(0, self.swap_rate, strength, patience)
         schedule = Schedule(epochs, size, self.learning_rate, 0.05, betas=BETAS, half="always")
         layout, added, seed = self.inputs_.layout, self.inputs_.added, self.seed + bag
         with seeded(seed, inputs.device):

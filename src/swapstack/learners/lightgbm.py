@@ -8,11 +8,12 @@ import lightgbm as lgb
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from swapstack.learners.base import Learner, tree_inputs
+from swapstack.learners.base import Learner
 from swapstack.learners.forest import Forest, Parameters
 from swapstack.learners.standalone import Classifier, Regressor
 from swapstack.stages.base import Share, Stage, between
 from swapstack.stages.counts import Counts
+from swapstack.stages.standardise import tree_inputs
 from swapstack.table.table import Table
 from swapstack.task.labels import Labels, TargetScale
 from swapstack.task.mixing import is_weak, mix_weight
@@ -51,6 +52,10 @@ class LightGBM(Learner):
         "l2": between(0.01, 100.0),
         "extra_trees": [False, True],
     }
+
+    @property
+    def learns_differences(self) -> bool:
+        return "objective" not in self._own_parameters()
 
     def stages(self) -> dict[str, Stage]:
         return {"counts": Counts(together=self.count_together)} | super().stages()

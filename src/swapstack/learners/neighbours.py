@@ -16,6 +16,7 @@ from swapstack.stages.cells import Cells
 from swapstack.stages.neighbour_model import NeighbourModel, Projection
 from swapstack.table.table import Table
 from swapstack.task.labels import Labels
+from swapstack.task.mixing import is_weak, mix_weight
 
 MAX_LEVELS = 8  # one-hot; target means stand for the rest
 FEW_ROWS = 10_000  # below this, several spaces are cheap and worth averaging
@@ -44,16 +45,27 @@ class Neighbours(Learner):
         self.projection_ = Projection(self._features, inputs)
         points = self._points(inputs)
 
+        train, valid = labels.split(0)
         self.models_ = []
         for bag in range(self.bags or (2 if len(table) < FEW_ROWS else 1)):
             hidden = 0 if bag % 2 else self.hidden  # a linear space overfits less
             model = NeighbourModel(self.neighbours, "full", self.steps, hidden)
-            self.models_.append(model.fit(points, labels, self.seed + bag))
+            self.models_.append(model.fit(points, labels, self.seed + bag, queries=train))
+
+        # On a weak signal the space can learn its queries by heart. Other rows show that.
+        self.prior_ = labels.scale.undo(labels.prior)
+        kriged = np.mean(
+            [own.predict(points[valid], labels.inner[valid]) for own in self.models_], 0
+        )
+        self.prior_weight_ = 0.0
+        if is_weak(kriged, labels, valid):
+            self.prior_weight_ = mix_weight(kriged, self.prior_, labels, valid)
         return self
 
     def predict(self, table: Table) -> np.ndarray:
         points = self._points(self._inputs(table))
-        return np.mean([model.predict(points) for model in self.models_], axis=0)
+        kriged = np.mean([model.predict(points) for model in self.models_], axis=0)
+        return kriged + self.prior_weight_ * (self.prior_ - kriged)
 
     def report(self) -> dict[str, np.ndarray]:
         return {"curve": np.array(self.models_[0].curve)}

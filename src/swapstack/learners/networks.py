@@ -21,6 +21,8 @@ from swapstack.stages.standardise import Standardiser
 from swapstack.table.table import Table
 from swapstack.task.labels import Labels, TargetScale
 
+STEPS_PER_EPOCH = 30  # a table too small for so many gets more epochs
+
 
 class Network(Learner):
     bags: NonNegativeInt = 0  # 0 leaves it to the size of the table
@@ -43,8 +45,19 @@ class Network(Learner):
         """For shallow networks: a constant rate, and regularisation a tenth weaker each epoch."""
         size = min(self.batch_size, max(rows // 64, 32))  # so that an epoch has dozens of steps
         rate = self.learning_rate * (size / self.batch_size) ** 0.5  # small batches are noisier
-        schedule = Schedule(self.epochs, size, rate, anneal=False, seed=self.seed)
-        return schedule, Regularisation(self.l2, self.swap_rate, lambda i: 0.9**i, self.patience)
+        epochs, patience = self.stretched(rows, size)
+        schedule = Schedule(epochs, size, rate, anneal=False, seed=self.seed)
+
+        def strength(epoch: int) -> float:
+            """The last quarter has no noise, which would blur a smooth target."""
+            return min(0.9**epoch, max(0, 1 - epoch / (0.75 * epochs)))
+
+        return schedule, Regularisation(self.l2, self.swap_rate, strength, patience)
+
+    def stretched(self, rows: int, batch_size: int) -> tuple[int, int]:
+        """`epochs` and `patience`, for a table whose epochs may have only a few steps."""
+        stretch = max(1, STEPS_PER_EPOCH * batch_size / rows)
+        return round(self.epochs * stretch), round(self.patience * stretch)
 
 
 class Inputs:
@@ -57,9 +70,12 @@ class Inputs:
         self.cells, self.layout = cells, cells.layout
         self.standardiser = Standardiser(table.drop(cells.layout.names))
         self.added = self.standardiser.width
+        # Past the values of training, a network's answers would run off.
+        added = self.standardiser(table.drop(cells.layout.names))
+        self.low, self.high = added.min(0), added.max(0)
 
     def __call__(self, table: Table, device: str) -> Tensor:
-        added = self.standardiser(table.drop(self.layout.names))
+        added = self.standardiser(table.drop(self.layout.names)).clip(self.low, self.high)
         return torch.from_numpy(np.hstack([self.cells(table), added])).to(pick_device(device))
 
 

@@ -34,7 +34,8 @@ class Standalone(TakesFrames, Learner):
         labels = Labels(y, objective, outputs, inner, weight)
         self.check(table, labels)
 
-        self.stages_ = self.stages()
+        wanted = self.stages().items()
+        self.stages_ = {name: own for name, own in wanted if own.applies(table, has_extra=False)}
         joined = table
         for name, stage in self.stages_.items():
             stage.set_params(random_state=self.random_state, device=self.device)

@@ -7,11 +7,12 @@ import numpy as np
 import xgboost as xgb
 from pydantic import PositiveFloat, PositiveInt
 
-from swapstack.learners.base import Learner, tree_inputs
+from swapstack.learners.base import Learner
 from swapstack.learners.standalone import Classifier, Regressor
 from swapstack.nn.device import pick_device
 from swapstack.stages.base import Stage, between
 from swapstack.stages.counts import Counts
+from swapstack.stages.standardise import tree_inputs
 from swapstack.table.table import Table
 from swapstack.task.labels import Labels
 

@@ -60,7 +60,7 @@ class Experiment:
         gather([Predictions.of(self.data)], config.blend)  # checks blend.outside before training
         self.planner = Planner(self.data, config.seed)
 
-        self.learners = {name: kinds.learner(config, name) for name in config.learners}
+        self.learners = {name: kinds.learner(self.config, name) for name in config.learners}
         steps = [step for variants in self.learners.values() for step in variants]
         for step in steps:
             self.check(step)

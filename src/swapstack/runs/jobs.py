@@ -71,7 +71,8 @@ class Planner:
 
     def __init__(self, data: Dataset, first_seed: int) -> None:
         table, task, folds = data.table, data.task, data.folds
-        self.first_seed = first_seed
+        self.first_seed, self.header = first_seed, table[:0]
+        self.has_extra = len(data.y) > len(data.train_ids)
         schema = table.schema.model_dump()
         self.table = digest(table.numbers, table.codes, table.raw, schema, len(data.y))
         y = task.to_model(data.y)
@@ -80,6 +81,9 @@ class Planner:
         for fold in [*range(len(folds.names)), ALL_ROWS]:
             rows = training_rows(data, fold)
             self.folds[fold] = digest(folds.fold, rows, folds.inner(rows, 0), folds.extra)
+
+    def _applies(self, stage: Step) -> bool:
+        return stage.estimator.applies(self.header.select(stage.columns), self.has_extra)
 
     def job(
         self, step: Step, seed: int, fold: int | None, target: int, predicts_test: bool = False
@@ -92,7 +96,7 @@ class Planner:
             return self.job(stage, seed, fold, target)
 
         stages = tuple(map(job_of, step.stages))
-        own_stages = tuple(map(job_of, step.own_stages))
+        own_stages = tuple(job_of(own) for own in step.own_stages if self._applies(own))
         autoencoder = job_of(step.autoencoder) if step.autoencoder else None
         needs = [[job.name for job in jobs if job] for jobs in (stages, own_stages, [autoencoder])]
 

@@ -79,6 +79,10 @@ class Stage(Estimator):
 
     test_rows = True  # whether `fit` gets the test rows too
 
+    def applies(self, table: Table, has_extra: bool) -> bool:
+        """Whether it has anything to add. Where it has not, no learner asks for it."""
+        return True
+
     def fit(self, table: Table) -> Self:
         raise NotImplementedError
 

@@ -1,10 +1,11 @@
-"""Any table as plain numbers, for linear models and for the columns that stages give a network."""
+"""Any table as plain numbers, standardised for linear models and networks, or raw for trees."""
 
 import numpy as np
 
 from swapstack.table.table import Table
 
 MAX_LEVELS = 32  # one-hot; target means stand for the rest
+TREE_LEVELS = 64  # rarer levels are pooled; counts and target means still tell them apart
 
 
 class Standardiser:
@@ -33,6 +34,13 @@ class Standardiser:
         numbers -= self.centre
         numbers /= self.spread
         return np.nan_to_num(X, copy=False)
+
+
+def tree_inputs(table: Table) -> tuple[np.ndarray, list[str]]:
+    """`(rows, columns)` in float32, with the categorical columns first; and the names."""
+    levels = np.minimum(table.codes + 1, TREE_LEVELS)
+    names = [*table.schema.levels, *table.schema.numeric]
+    return np.hstack([levels, table.numbers], dtype=np.float32), names
 
 
 def _gaps(values: np.ndarray) -> np.ndarray:

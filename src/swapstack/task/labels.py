@@ -5,6 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+MAIN_OUTPUTS = 10
+FAR = 3  # times the range of most targets
+
 
 @dataclass(frozen=True)
 class TargetScale:
@@ -27,6 +30,7 @@ class Labels:
     outputs: int  # the classes of a multiclass target, and else 1
     inner: np.ndarray  # (rows,) inner folds, for early stopping and cross-fitting
     weight: np.ndarray | None = None  # (rows,) all above 0
+    extra: np.ndarray | None = None  # (rows,) whether the row comes from an `extra` file
 
     @property
     def numeric(self) -> bool:
@@ -36,14 +40,33 @@ class Labels:
     def scale(self) -> TargetScale:
         if not self.numeric:
             return TargetScale()
-        return TargetScale(float(self.y.mean()), float(self.y.std()) or 1.0)
+        return TargetScale(float(self.tamed.mean()), float(self.tamed.std()) or 1.0)
+
+    @cached_property
+    def tamed(self) -> np.ndarray:
+        """`y`, with far outliers drawn in where a median is wanted, so that they spoil no mean."""
+        if self.objective != "l1":
+            return self.y
+        low, high = np.quantile(self.y, [0.01, 0.99])
+        if low == high:
+            return self.y
+        return self.y.clip(low - FAR * (high - low), high + FAR * (high - low))
 
     @cached_property
     def outcomes(self) -> np.ndarray:
         """What a perfect model would predict, `(rows, outputs)`: one-hot, or in standard units."""
         if self.objective == "multiclass":
             return np.eye(self.outputs, dtype=np.float32)[self.y.astype(int)]
-        return self.scale.apply(self.y).astype(np.float32)[:, None]
+        return self.scale.apply(self.tamed).astype(np.float32)[:, None]
+
+    @cached_property
+    def main_outcomes(self) -> np.ndarray:
+        """The outcomes of the commonest classes, commonest first, for stages to take means of."""
+        return self.outcomes[:, np.argsort(-self.prior, kind="stable")[:MAIN_OUTPUTS]]
+
+    @cached_property
+    def is_extra(self) -> np.ndarray:
+        return np.zeros(len(self.y), bool) if self.extra is None else self.extra
 
     @cached_property
     def weights(self) -> np.ndarray:

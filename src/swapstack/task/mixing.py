@@ -9,7 +9,7 @@ WEAK = 0.12  # a signal is weak where a model explains less than this share of t
 
 
 def mean_loss(predictions: np.ndarray, labels: Labels, valid: np.ndarray) -> float:
-    y, weights = labels.y[valid], labels.weights[valid]
+    y, weights = labels.tamed[valid], labels.weights[valid]
     if labels.objective == "multiclass":
         return logloss(y.astype(int), predictions, weights)
     if labels.objective == "binary":

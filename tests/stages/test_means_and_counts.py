@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from swapstack.guess.frames import fit_schema, to_table
 from swapstack.stages import target_means
 from swapstack.stages.counts import Counts
+from swapstack.stages.extra_means import ExtraMeans
 from swapstack.stages.target_means import TargetMeans
 from swapstack.table.read import Sheet
 from swapstack.table.schema import Schema
@@ -69,3 +70,43 @@ def test_the_search_puts_first_the_pair_that_matters_and_else_finds_none():
         means = TargetMeans()
         means.fit_transform(table, Labels(y + random.normal(size=6000), "l2", 1, inner))
         assert [key for key in means.counted_ if len(key) == 2][:1] == pairs
+
+
+def generated(seed, rows=6000):
+    """Prices that each have an effect of their own, and weights that only have a size."""
+    random = np.random.default_rng(seed)
+    price, weight = random.integers(400, size=(2, rows))
+    y = np.random.default_rng(0).normal(size=400)[price] + weight / 200 + random.normal(size=rows)
+    return pd.DataFrame({"price": price / 2, "weight": weight / 2}), y
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_number_gets_means_by_value_only_where_its_values_tell(seed):
+    frame, y = generated(seed)
+    labels = Labels(y, "l2", 1, np.arange(len(y)) % 10)
+    made = TargetMeans().fit_transform(to_table(fit_schema(frame), frame), labels)
+    assert made.schema.names == ["target mean by price", "count by price"]
+
+
+def test_a_group_that_validation_will_not_know_has_no_count_in_training():
+    frame = pd.DataFrame({"site": [f"s{i}" for i in np.arange(800) % 40]})
+    labels = Labels(np.arange(800.0), "l2", 1, inner=np.arange(800) % 40 // 4)
+    made = TargetMeans().fit_transform(to_table(fit_schema(frame), frame), labels)
+    assert np.abs(made.numbers).max() < 1e-6
+
+
+def test_extra_rows_are_looked_up_by_the_pair_that_tells_and_never_find_themselves():
+    random = np.random.default_rng(0)
+    original = pd.DataFrame(random.integers(300, size=(2000, 3)) / 2, columns=["a", "b", "c"])
+    truth, source = random.integers(2, size=2000), random.integers(2000, size=4000)
+    copies = original.iloc[source].assign(c=random.integers(300, size=4000) / 2)
+    frame = pd.concat([copies, original], ignore_index=True)
+    y, extra = np.append(truth[source], truth), np.arange(6000) >= 4000
+    table, stage = to_table(fit_schema(frame), frame), ExtraMeans()
+    made = stage.fit_transform(table, Labels(y, "binary", 1, np.arange(6000) % 10, extra=extra))
+    lookup = made.column("extra mean by a & b")
+    assert stage.keys_[0] == ("a", "b")
+    assert np.mean((lookup > 0)[~extra] == y[~extra]) > 0.95
+    assert np.mean(lookup[extra] == 0) > 0.95
+    assert made.column("extra row").tolist() == extra.tolist()
+    np.testing.assert_array_equal(stage.transform(table[:4000]).numbers, made.numbers[:4000])
