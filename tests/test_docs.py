@@ -1,5 +1,7 @@
 """The examples in the docs run, and the docs keep up with the code."""
 
+import json
+import os
 import re
 import shlex
 import shutil
@@ -96,6 +98,48 @@ def test_the_python_examples_hold(repository):
     assert examples
     for example in examples:
         exec(example, namespace)
+
+
+def test_a_stage_of_ones_own_and_the_choice_of_columns_run(repository):
+    pytest.importorskip("catboost")
+    page = repository / "docs/stages.md"
+    competition()
+    Path("input/mine.py").write_text(*blocks(page, "python"))
+    plain = Path("input/competition.toml").read_text()
+    add_settings(blocks(page, "toml")[0])
+    assert run() == 0
+    assert "shop_spread" in Path("run/importance.csv").read_text()
+
+    Path("input/competition.toml").write_text(plain)
+    add_settings(blocks(repository / "docs/learners.md", "toml")[1])
+    assert run("--set", "cat.iterations=30", output="chosen") == 0
+    assert min(scores("chosen").values()) > 0.75
+
+
+def test_a_built_in_kind_is_one_file_and_one_line(repository):
+    package = Path(shutil.copytree(repository / "src/swapstack", "copy/swapstack")).resolve()
+    (package / "learners/mlp.py").write_text(blocks(repository / "docs/learners.md", "python")[-1])
+    line = 'KINDS = {\n    "mlp": "learners.mlp:Mlp",'
+    (package / "kinds.py").write_text((package / "kinds.py").read_text().replace("KINDS = {", line))
+    competition()
+    settings = ["--set", "learners=['mlp']", "--set", "mlp={hidden=[16], learning_rate=0.02}"]
+    command = [sys.executable, "-m", "swapstack", "run", *TINY, *settings, "--output", "run"]
+    subprocess.run(command, check=True, env=os.environ | {"PYTHONPATH": str(package.parent)})
+    assert scores()["mlp"] > 0.8
+
+
+def test_the_notebook_goes_from_the_files_to_a_blend_and_a_plot(repository, monkeypatch):
+    monkeypatch.setenv("MPLBACKEND", "Agg")
+    train, test = rows(300).rename(columns={"y": "target"}), rows(40, seed=1).drop(columns="y")
+    write(train, test)
+    notebook = {"__name__": "__main__"}
+    for cell in json.loads((repository / "notebooks/quickstart.ipynb").read_text())["cells"]:
+        if cell["cell_type"] == "code":
+            exec("".join(cell["source"]), notebook)
+            notebook["shared"] |= {"folds": {"count": 2}, "dae": {"hidden": [32], "epochs": 3}}
+    assert len(table("submission.csv")) == 40
+    assert notebook["final"].scores.loc["blend", "score"] > 0.8
+    assert len(notebook["plt"].gca().collections[0].get_offsets()) == 300
 
 
 def test_every_setting_is_explained(repository):
