@@ -7,10 +7,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 from common import header, row, swapstack
-from swapstack.runs.run import opened
 
 from swapstack.config.load import Options
 from swapstack.runs import resources
+from swapstack.runs.experiment import open_experiment
 
 SHAPES = {"wide": (10_000, 1000, 2), "long": (300_000, 30, 2), "classes": (20_000, 20, 100)}
 LEARNERS = ["lightgbm", "embedding", "neighbours", "dae_net", "dae_lightgbm"]
@@ -21,12 +21,11 @@ SHORT += " dae_net.epochs=1 neighbours.steps=10 dae_lightgbm.steps=10"
 
 def measure(folder: Path, learner: str) -> tuple[float, float]:
     settings, output = [*SHORT.split(), f"learners=['{learner}']"], folder / learner
-    with opened(Options(input=folder, output=output, set=settings)) as run:
-        own = run.learners[learner]
-        job = own.memory(run.data.table, len(run.data.y), run.data.task)
-        estimate = resources.memory(run.data, [own], job, workers=1) / 1e9
+    with open_experiment(Options(input=folder, output=output, set=settings)) as experiment:
+        estimate = resources.memory(experiment.data, experiment.learners[learner], workers=1) / 1e9
     words = [word for setting in settings for word in ("--set", setting)]
-    return estimate, swapstack("run", "--input", folder, "--output", output, *words)[1]
+    places = ["--input", folder, "--output", output, "--submission", folder / f"{learner}.csv"]
+    return estimate, swapstack("run", *places, *words)[1]
 
 
 def main() -> None:

@@ -1,7 +1,7 @@
 """Training speed against pytorch-tabular and a bare loop; GaussRank against scikit-learn.
 
 Both sides get the same demo rows, layers and batch size. They take turns, an epoch each, and a
-rate is that of the median epoch.
+rate is that of the median epoch. Each has one thread, as a worker does, and is timed by CPU time.
 """
 
 import logging
@@ -11,7 +11,6 @@ import time
 import warnings
 from collections.abc import Callable
 from functools import partial
-from itertools import pairwise
 from statistics import median
 from tempfile import TemporaryDirectory
 
@@ -19,25 +18,30 @@ import numpy as np
 import pandas as pd
 import torch
 from common import demo, header, row, seconds
+from loops import Epoch, bare_autoencoder, our_autoencoder
 from pytorch_lightning.callbacks import LambdaCallback
 from pytorch_tabular import TabularModel
 from pytorch_tabular.config import DataConfig, OptimizerConfig, TrainerConfig
 from pytorch_tabular.models import CategoryEmbeddingModelConfig
 from pytorch_tabular.ssl_models.dae import DenoisingAutoEncoderConfig
 from sklearn.preprocessing import QuantileTransformer
-from torch import nn
+from threadpoolctl import threadpool_limits
 
 from swapstack import GaussRank
-from swapstack.nn.autoencoder import Autoencoder, Encoder
+from swapstack.nn.device import half_precision
 from swapstack.nn.embedding import EmbeddingNetwork
-from swapstack.nn.inputs import OneHot
 from swapstack.nn.supervised import Regularisation, SupervisedTrainer, Targets
-from swapstack.nn.train import Schedule, Trainer
+from swapstack.nn.train import Schedule
 from swapstack.stages.cells import Cells
 from swapstack.table.dataset import Dataset
 
 EPOCHS, ROWS = 7, 20_480
-Epoch = Callable[[], object]
+
+
+def cpu_seconds(work: Callable[[], object]) -> float:
+    start = time.process_time()
+    work()
+    return time.process_time() - start
 
 
 class Data:
@@ -53,33 +57,8 @@ def our_embedding(data: Data) -> Epoch:
     everyone = torch.ones_like(data.y)
     targets = Targets(data.y, "binary", torch.zeros(1), everyone, everyone)
     schedule, fading = Schedule(EPOCHS, 512, 0.001), Regularisation(20, 0.15, lambda _: 1, 1)
-    return partial(SupervisedTrainer(network, data.cells, targets, schedule, fading).epoch, 0)
-
-
-def our_autoencoder(data: Data, width: int, half: str = "always", batch_size: int = 1024) -> Epoch:
-    """With plain layers, as in the peers."""
-    encoder = Encoder(data.layout, [width] * 3, residual=False)
-    model = Autoencoder(encoder, data.layout, [0.15], "manners", 1).to(data.cells.device)
-    rows = torch.arange(len(data.cells), device=data.cells.device)
-    schedule = Schedule(EPOCHS, batch_size, 0.001, half=half)
-    trainer = Trainer(model, model.loss, rows, schedule, lambda i: model.prepare(data.cells[i]))
-    return partial(trainer.epoch, 0)
-
-
-def bare_autoencoder(data: Data, width: int) -> Epoch:
-    """No noise, plain MSE, inputs encoded beforehand."""
-    inputs = OneHot(data.layout, 128)(data.cells)
-    sizes = pairwise([inputs.shape[1], width, width, width, inputs.shape[1]])
-    model = nn.Sequential(*[m for pair in sizes for m in (nn.Linear(*pair), nn.ReLU())][:-1])
-    optimizer = torch.optim.Adam(model.parameters(), fused=True)
-
-    def epoch() -> None:
-        for batch in inputs[torch.randperm(ROWS)].split(1024):
-            optimizer.zero_grad()
-            nn.functional.mse_loss(model(batch), batch).backward()
-            optimizer.step()
-
-    return epoch
+    trainer = SupervisedTrainer(network, data.cells, targets, schedule, fading)
+    return lambda: trainer.epoch(0).item()
 
 
 def race(ours: Epoch, data: Data, layers: str, batch_size: int, supervised: bool) -> np.ndarray:
@@ -93,9 +72,9 @@ def race(ours: Epoch, data: Data, layers: str, batch_size: int, supervised: bool
     columns.handle_unknown_categories = columns.handle_missing_values = supervised
     starts, times = [], []
     clock = LambdaCallback(
-        on_train_epoch_start=lambda *_: starts.append(time.perf_counter()),
+        on_train_epoch_start=lambda *_: starts.append(time.process_time()),
         on_train_epoch_end=lambda *_: times.append(
-            (time.perf_counter() - starts[-1], seconds(ours))
+            (time.process_time() - starts[-1], cpu_seconds(ours))
         ),
     )
     with TemporaryDirectory() as folder:
@@ -133,24 +112,35 @@ def compare(work: str, name: str, ours: float, theirs: float) -> None:
 def main() -> None:
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
+    torch.set_num_threads(1)
+    threadpool_limits(1)
     data = Data(demo(ROWS))
     header("Work", "Rows a second", "Peer", "Its rows a second", "Ratio")
     rates = race(our_embedding(data), data, "512-64", 512, supervised=True)
     compare("Embedding net 512-64, batch 512", "pytorch-tabular", *rates)
-    rates = race(our_autoencoder(data, 256), data, "256-256-256", 1024, supervised=False)
+    ours = our_autoencoder(data.cells, data.layout, 256, 1024, half=False)
+    rates = race(ours, data, "256-256-256", 1024, supervised=False)
     compare("Autoencoder 3 x 256, batch 1,024", "pytorch-tabular", *rates)
-    both = our_autoencoder(data, 1500, half="never"), bare_autoencoder(data, 1500)
-    ours, theirs = ROWS / np.median([list(map(seconds, both)) for _ in range(EPOCHS)], axis=0)
-    compare("Autoencoder 3 x 1500, float32", "a bare torch loop", ours, theirs)
+    for width, rows in ((256, ROWS), (1500, 3072)):
+        arguments = (data.cells[:rows], data.layout, width, 1024)
+        epochs = [
+            our_autoencoder(*arguments, half=False),
+            our_autoencoder(*arguments, half=True),  # as a run trains it
+            bare_autoencoder(*arguments, half=False),
+        ]
+        times = [[cpu_seconds(epoch) for epoch in epochs] for _ in range(EPOCHS)]
+        ours, half, bare = rows / np.median(times, axis=0)
+        compare(f"Autoencoder 3 x {width}, float32", "a bare torch loop", ours, bare)
+        if half_precision(data.cells.device) == torch.bfloat16:
+            compare(f"Autoencoder 3 x {width}, bfloat16", "that loop, in float32", half, bare)
 
-    table = demo(595_212, 892_816).table
+    table = demo(200_000).table
     numbers = table.numbers[:, ["_bin" not in name for name in table.schema.numeric]]
-    ours, theirs = (
-        len(numbers) / median(seconds(partial(scaler.fit_transform, numbers)) for _ in range(3))
-        for scaler in (GaussRank(), QuantileTransformer(output_distribution="normal"))
-    )
-    work = f"GaussRank, {len(numbers):,} x {numbers.shape[1]}"
-    compare(work, "`QuantileTransformer`", ours, theirs)
+    rates = []
+    for scaler in (GaussRank(), QuantileTransformer(output_distribution="normal")):
+        work = partial(scaler.fit_transform, numbers)
+        rates.append(len(numbers) / median(cpu_seconds(work) for _ in range(3)))
+    compare(f"GaussRank, {len(numbers):,} x {numbers.shape[1]}", "`QuantileTransformer`", *rates)
 
     command = partial(
         subprocess.run,
@@ -158,7 +148,7 @@ def main() -> None:
         capture_output=True,
         check=True,
     )
-    print(f"\n`swapstack --help`: {median(seconds(command) for _ in range(9)):.2f} s")
+    print(f"\n`swapstack --help`: {median(seconds(command) for _ in range(5)):.2f} s")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,2 @@
+classification: 1
+ssl: 1
