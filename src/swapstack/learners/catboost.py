@@ -46,13 +46,14 @@ class CatBoost(Learner):
         """All that can be told without the data and the machine, as at `push`."""
         known = cls().known_params()  # a misspelt name is reported with a suggestion, later
         learner = cls(params={key: params[key] for key in params if key in known})
-        if not learner.uses_gpu and all(learner._refusals("CPU")):
-            raise ValueError(f"CatBoost refuses its settings: {learner._refusals('CPU')[0]}")
+        if not learner._suits("GPU") and not learner._suits("CPU"):
+            reason = _refusal(learner._parameters("binary"), "CPU")
+            raise ValueError(f"CatBoost refuses its settings: {reason.rstrip('. ')}")
         return params
 
     @property
     def uses_gpu(self) -> bool:
-        return not all(self._refusals("GPU"))
+        return self._suits("GPU")
 
     def fit(self, table: Table, labels: Labels) -> Self:
         self.objective_, self.scale_ = labels.objective, labels.scale
@@ -108,9 +109,9 @@ class CatBoost(Learner):
             raise InputError(f"CatBoost refuses its settings on the CPU: {reason}")
         return parameters | {"task_type": "CPU"}
 
-    def _refusals(self, task_type: str) -> list[str]:
-        """One for each kind of target."""
-        return [_refusal(self._parameters(objective), task_type) for objective in LOSSES]
+    def _suits(self, task_type: str) -> bool:
+        """For some kind of target."""
+        return not all(_refusal(self._parameters(objective), task_type) for objective in LOSSES)
 
     def _parameters(self, objective: str) -> dict[str, Any]:
         own = dict(self.params or {})

@@ -71,7 +71,7 @@ class Wrapper(Estimator):
         pickler = _WithoutDevice(buffer)
         pickler.dump(estimator)
         self.pickled_ = buffer.getvalue()
-        self.was_on_gpu_ = pickler.saw_gpu or self._device() != "cpu"
+        self.was_on_gpu_ = pickler.saw_gpu or getattr(estimator, "device", None) == "cuda"
 
     @contextmanager
     def fitted(self) -> Iterator[Any]:
@@ -101,6 +101,7 @@ class _WithoutDevice(cloudpickle.Pickler):
 
     def persistent_id(self, thing: Any) -> bytes | None:
         if type(thing) is str and re.fullmatch(r"cuda(:\d+)?", thing):
+            self.saw_gpu |= thing != "cuda"  # which alone may be a word in a vocabulary
             return thing.encode()
         return None
 
@@ -116,7 +117,7 @@ class _WithoutDevice(cloudpickle.Pickler):
 
 
 class _OnDevice(pickle.Unpickler):
-    """Without a `device` nothing moves: "cuda" may be no more than a word in a vocabulary."""
+    """Without a `device`, nothing moves."""
 
     def __init__(self, file: io.BytesIO, device: str | None) -> None:
         super().__init__(file)
