@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from swapstack.nn.autoencoder import Autoencoder, Encoder
-from swapstack.nn.inputs import Layout, OneHot
+from swapstack.nn.inputs import Layout, OneHot, aligned
 
 LAYOUT = Layout(
     ["size", "flag", "colour"],
@@ -68,3 +68,10 @@ def test_a_deep_stack_gives_every_activation_and_a_bottleneck_its_linear_middle(
     deep, narrow = (encoder.features(CELLS) for encoder in encoders)
     assert (deep.shape, narrow.shape) == ((3, 40), (3, 8))
     assert deep.min() == 0 > narrow.min()
+
+
+def test_the_first_layer_is_one_product_of_cells_and_waves():
+    encoder = Encoder(LAYOUT, [8]).eval()
+    one_hot = encoder.one_hot(CELLS)
+    joined = torch.cat([aligned(one_hot), aligned(encoder.periodic(one_hot[:, :1]))], dim=1)
+    torch.testing.assert_close(encoder(one_hot)[0], encoder.norms[0](encoder.first(joined)))

@@ -58,10 +58,12 @@ class Encoder(nn.Module):
         if len(self.continuous):
             waves = self.periodic(one_hot[:, self.continuous])
             stream = stream.addmm(aligned(waves), for_waves.T)
-        stream = stream if shift is None else stream + shift
+        if shift is not None:
+            stream = stream + shift
         values = [self.norms[0](stream)]
         for i, layer in enumerate(self.layers):
-            stream = stream + layer(values[-1]) if self.skips[i] else layer(values[-1])
+            output = layer(values[-1])
+            stream = stream + output if self.skips[i] else output
             values.append(self.norms[i + 1](stream))
         return values
 
@@ -87,8 +89,11 @@ class Autoencoder(nn.Module):
         detection: float,
     ) -> None:
         super().__init__()
-        self.encoder, self.loss_name, self.detection = encoder, loss, detection
-        self.noise, self.manners = SwapNoise(swap_rate), MANNERSLoss("column")
+        self.encoder = encoder
+        self.loss_name = loss
+        self.detection = detection
+        self.noise = SwapNoise(swap_rate)
+        self.manners = MANNERSLoss("column")
         self.sizes = [encoder.one_hot.width, len(layout.names)]
         self.sizes.append(-sum(self.sizes) % 8)  # unused outputs, to align the layer
         self.output = nn.Linear(encoder.width, sum(self.sizes))
@@ -97,7 +102,8 @@ class Autoencoder(nn.Module):
 
     def prepare(self, cells: Tensor) -> tuple[Tensor, ...]:
         """The noisy row and the clean row, one-hot; and which cells changed and are observed."""
-        noisy, one_hot = self.noise(cells), self.encoder.one_hot
+        one_hot = self.encoder.one_hot
+        noisy = self.noise(cells)
         changed = noisy.nan_to_num(torch.inf) != cells.nan_to_num(torch.inf)
         return one_hot(noisy), one_hot(cells), changed.float(), ~cells.isnan()
 

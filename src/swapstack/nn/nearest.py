@@ -5,8 +5,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 EXACT_POINTS = 12_000
-CELL_POINTS, PROBES = 500, 8  # a query searches about PROBES * CELL_POINTS points
-DISTANCES, QUERIES = 2_000_000, 20_000  # held at a time
+CELL_POINTS = 500
+PROBES = 8  # the cells that a query searches
+DISTANCES = 2_000_000  # held at a time
+QUERIES = 20_000  # searched at a time
 FAR = 1e9
 
 
@@ -42,9 +44,11 @@ def _search_cells(
     distances = left.new_full((probes.numel(), k), torch.inf)
     numbers = torch.zeros_like(distances, dtype=torch.int64)
     for asking, inside in zip(_grouped(probes.flatten(), len(members)), members, strict=True):
-        if len(asking) and (most := min(k, len(inside))):
+        most = min(k, len(inside))
+        if len(asking) and most:
             least, places = _smallest(left[asking // PROBES], right[inside], most)
-            distances[asking, :most], numbers[asking, :most] = least, inside[places]
+            distances[asking, :most] = least
+            numbers[asking, :most] = inside[places]
     least, best = distances.view(len(left), -1).topk(k, largest=False)
     numbers = numbers.view(len(left), -1).gather(1, best)
     short = least[:, -1] > FAR / 2  # those cells held too few points of other folds

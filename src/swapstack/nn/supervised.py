@@ -74,8 +74,11 @@ class SupervisedTrainer(Trainer):
         regularisation: Regularisation,
     ) -> None:
         self.networks = Averaged(network, schedule.epochs).to(inputs.device)
-        self.network, self.inputs, self.targets = network, inputs, targets
-        self.regularisation, self.noise = regularisation, SwapNoise().to(inputs.device)
+        self.network = network
+        self.inputs = inputs
+        self.targets = targets
+        self.regularisation = regularisation
+        self.noise = SwapNoise().to(inputs.device)
         self.average_weights = _floats(self.networks.average)
         self.live_weights = _floats(network)
         rows = targets.train.any(1).nonzero()[:, 0]

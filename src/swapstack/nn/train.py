@@ -50,10 +50,15 @@ class Trainer:
         schedule: Schedule,
         prepare: Callable[[Tensor], Sequence[Tensor]] = lambda rows: [rows],
     ) -> None:
-        self.model, self.loss, self.prepare = model, loss, prepare
-        self.rows, self.schedule = rows, schedule
+        self.model = model
+        self.loss = loss
+        self.rows = rows
+        self.schedule = schedule
+        self.prepare = prepare
+        self.device = rows.device
+
         weights = [weight for weight in model.parameters() if weight.requires_grad]
-        self.device, half = rows.device, schedule.half == "always"
+        half = schedule.half == "always"
         if schedule.half == "auto" and self.device.type == "cuda":
             half = sum(weight.numel() for weight in weights) > HALF_WEIGHTS
         self.dtype = half_precision(self.device) if half else torch.float32

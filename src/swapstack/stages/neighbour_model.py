@@ -75,9 +75,12 @@ class NeighbourModel:
         return self.to(torch.device("cpu"))
 
     def _train(self, points: Tensor, labels: Labels, queries: np.ndarray, seed: int) -> None:
-        model, tensor = self.model.to(points.device), partial(torch.tensor, device=points.device)
-        outcomes, weights = tensor(labels.outcomes), tensor(labels.weights)
-        asked, folds = tensor(queries), tensor(labels.inner).long()
+        model = self.model.to(points.device)
+        tensor = partial(torch.tensor, device=points.device)
+        outcomes = tensor(labels.outcomes)
+        weights = tensor(labels.weights)
+        folds = tensor(labels.inner).long()
+        asked = tensor(queries)
         count = max(1, self.count * 3 // 4)  # nearly as good to learn from, at half the cost
 
         @torch.no_grad()
