@@ -12,7 +12,7 @@ from swapstack.config.load import Options
 from swapstack.runs import resources
 from swapstack.runs.experiment import open_experiment
 
-SHAPES = {"wide": (10_000, 1000, 2), "long": (300_000, 30, 2), "classes": (20_000, 20, 100)}
+SHAPES = {"wide": (10_000, 1000, 2), "long": (100_000, 60, 2), "classes": (10_000, 20, 100)}
 LEARNERS = ["lightgbm", "embedding", "neighbours", "dae_net", "dae_lightgbm"]
 # Memory peaks early, so training is cut short.
 SHORT = "preset=quick workers=1 folds.count=2 lightgbm.rounds=3 embedding.epochs=1 dae.epochs=0"
