@@ -15,8 +15,8 @@ FEWEST_CELLS = 100_000
 MOST_CELLS = 20_000_000
 
 # One coarse bound on memory, in bytes, measured on whole runs
-PROCESS = 250e6
-TORCH = 600e6  # the library, and a network's batches
+PROCESS = 400e6
+TORCH = 300e6  # the library, and a network's batches
 TRAINING_CELL = 50
 WEIGHT = 64  # with its gradient, the optimiser's state and the moving averages
 PREDICTION = 32
