@@ -56,5 +56,6 @@ def every_kind():
         "dae.epochs=1",
         "dae_net.epochs=1",
         "dae_summary.steps=10",
+        "history.time=rooms",
     ]
     return [f"--set={setting}" for setting in settings]
