@@ -80,7 +80,7 @@ def fit(job: Job, data: Dataset, models: Models, device: str) -> tuple[Model, Ar
     )
     if job.step.is_stage:
         made = estimator.fit_transform(X, labels)
-        return _with_columns(Model(job, estimator), models, data.table, train, made), {}
+        return _with_columns(Model(job, estimator), models, data, train, made), {}
 
     if BASELINE in X.added and estimator.learns_differences:
         estimator = Relative(learner=estimator, device=device)
@@ -90,7 +90,7 @@ def fit(job: Job, data: Dataset, models: Models, device: str) -> tuple[Model, Ar
         valid = np.flatnonzero(data.folds.fold == job.fold)
         arrays["oof"] = predict(model, models, data.table, valid)
     if job.predicts_test and len(data.test_ids):
-        arrays["test"] = predict(model, models, data.table, np.arange(len(data.y), len(data.table)))
+        arrays["test"] = predict(model, models, data.table, data.test_rows)
     return model, arrays
 
 
@@ -178,13 +178,15 @@ def add(total: np.ndarray, target: int, predictions: np.ndarray) -> None:
 
 
 def _with_columns(
-    model: Model, models: Models, table: Table, train: np.ndarray, made: Table
+    model: Model, models: Models, data: Dataset, train: np.ndarray, made: Table
 ) -> Model:
     """The fitted stage, with its columns for every row. It has `made` those of `train`."""
+    table = data.table
     numbers = np.empty((len(table), made.numbers.shape[1]), np.float32)
     codes = np.empty((len(table), made.codes.shape[1]), np.int32)
     numbers[train], codes[train] = made.numbers, made.codes
-    for rows in table.batches(np.delete(np.arange(len(table)), train)):
+    held_out = np.delete(np.arange(len(data.y)), train)
+    for rows in table.batches(held_out) + table.batches(data.test_rows):
         other = model.estimator.transform(inputs(model.job, models, table[rows], rows))
         numbers[rows], codes[rows] = other.numbers, other.codes
     return Model(model.job, model.estimator, (made.schema, numbers, codes))

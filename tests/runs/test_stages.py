@@ -72,7 +72,7 @@ def test_a_stage_is_fitted_once_a_fold_and_its_columns_join_every_learners(spy):
         **SMALL,
     )
     assert [count for count, _ in spy("fit_transform")] == [200] * 3
-    assert [count for count, _ in spy("transform")] == [100 + 40] * 3
+    assert [count for count, _ in spy("transform")] == [100, 40] * 3
     everything, chosen = (columns for _, columns in spy("fit")[:2])
     assert list(everything) == [
         "size",

@@ -3,6 +3,7 @@ import pytest
 import torch
 from sklearn.neighbors import KNeighborsRegressor, NearestNeighbors
 
+import swapstack
 from swapstack.nn.nearest import EXACT_POINTS, nearest
 from swapstack.stages.dae_summary import Ridge
 from swapstack.stages.neighbour_model import NeighbourModel
@@ -52,3 +53,14 @@ def test_a_training_rows_features_ignore_its_own_inner_fold(summary):
     )
     assert before[inner == 0] == pytest.approx(after[inner == 0], abs=1e-6)
     assert before[inner != 0] != pytest.approx(after[inner != 0], abs=1e-6)
+
+
+@pytest.mark.parametrize(("smooth", "points"), [(True, 1500), (False, 600)])
+def test_neighbours_are_cut_short_only_where_they_add_nothing_to_trees(smooth, points, monkeypatch):
+    monkeypatch.setattr("swapstack.learners.neighbours.MANY_ROWS", 1000)
+    monkeypatch.setattr("swapstack.stages.neighbour_model.TRIAL_ROWS", 600)
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1500, 3 if smooth else 30))
+    y = np.sin(X.sum(1)) if smooth else (X[:, 0] > 0) * (X[:, 1] > 0) + random.normal(0, 0.01, 1500)
+    model = swapstack.NeighboursRegressor(steps=10, bags=1).fit(X, y)
+    assert len(model.models_[0].points) == points

@@ -11,15 +11,17 @@ from swapstack.learners.base import Learner
 from swapstack.learners.networks import Inputs
 from swapstack.learners.standalone import Classifier, Regressor
 from swapstack.nn.inputs import OneHot
+from swapstack.progress import say
 from swapstack.stages.base import between
 from swapstack.stages.cells import Cells
-from swapstack.stages.neighbour_model import NeighbourModel, Projection
+from swapstack.stages.neighbour_model import TRIAL_STEPS, NeighbourModel, Projection, passes_trial
 from swapstack.table.table import Table
 from swapstack.task.labels import Labels
 from swapstack.task.mixing import is_weak, mix_weight
 
 MAX_LEVELS = 8  # one-hot; target means stand for the rest
 FEW_ROWS = 10_000  # below this, several spaces are cheap and worth averaging
+MANY_ROWS = 30_000  # above this, it must first earn its time in a trial
 
 
 class Neighbours(Learner):
@@ -45,6 +47,14 @@ class Neighbours(Learner):
         self.projection_ = Projection(self._features, inputs)
         points = self._points(inputs)
 
+        self.prior_, self.prior_weight_ = labels.scale.undo(labels.prior), 0.0
+        if len(table) > MANY_ROWS:
+            brief = NeighbourModel(self.neighbours, "full", min(self.steps, TRIAL_STEPS))
+            if not passes_trial(brief, points, table, labels, self.seed):
+                say(f"{self.name} is cut short: in a trial it added little to small trees.")
+                self.models_ = [brief]
+                return self
+
         train, valid = labels.split(0)
         self.models_ = []
         for bag in range(self.bags or (2 if len(table) < FEW_ROWS else 1)):
@@ -53,11 +63,9 @@ class Neighbours(Learner):
             self.models_.append(model.fit(points, labels, self.seed + bag, queries=train))
 
         # On a weak signal the space can learn its queries by heart. Other rows show that.
-        self.prior_ = labels.scale.undo(labels.prior)
         kriged = np.mean(
             [own.predict(points[valid], labels.inner[valid]) for own in self.models_], 0
         )
-        self.prior_weight_ = 0.0
         if is_weak(kriged, labels, valid):
             self.prior_weight_ = mix_weight(kriged, self.prior_, labels, valid)
         return self

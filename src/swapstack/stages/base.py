@@ -35,7 +35,7 @@ class Estimator(Settings, BaseEstimator):
     random_state: Any = 0
     device: str = "auto"
 
-    name = "column"  # its name in the settings, which a run fills in
+    name = "model"  # its name in the settings, which a run fills in
     uses_labels: ClassVar[bool] = True
     search: ClassVar[dict[str, Any]] = {}  # what `swapstack tune` tries
 

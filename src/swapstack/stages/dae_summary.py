@@ -6,21 +6,19 @@ from torch import Tensor
 
 from swapstack.stages.base import Stage, numeric_table
 from swapstack.stages.dae import Dae
-from swapstack.stages.neighbour_model import NeighbourModel, Projection
+from swapstack.stages.neighbour_model import TRIAL_STEPS, NeighbourModel, Projection, passes_trial
 from swapstack.table.table import Table
 from swapstack.task.labels import Labels
-from swapstack.task.mixing import is_weak
 
 COMPONENTS = 64  # of the autoencoder's features
 FEW_ROWS = 4000  # below this, a learnt space would flatter the training rows and mislead the trees
-TRIAL_ROWS = 5000
 RIDGE_PENALTY = 30.0  # for features with a total variance of 1
 
 
 class DaeSummary(Stage):
     """What a row's nearest neighbours in the autoencoder's features say of its target.
 
-    On a weak signal a few neighbours say nothing, and a ridge regression takes their place.
+    Where a trial shows that they add nothing to trees, a ridge regression takes their place.
     """
 
     neighbours: NonNegativeInt = 32
@@ -33,7 +31,8 @@ class DaeSummary(Stage):
         self.projection_ = Projection(self.dae.features, self.dae.cells(table), COMPONENTS)
         points = self._points(table)
         self.model_: NeighbourModel | Ridge
-        if self.neighbours and self._neighbours_help(points, labels):
+        brief = NeighbourModel(self.neighbours, "scale", TRIAL_STEPS)
+        if self.neighbours and passes_trial(brief, points, table, labels, self.seed):
             metric = "none" if len(table) < FEW_ROWS else "scale"
             self.model_ = NeighbourModel(self.neighbours, metric, self.steps)
             self.model_.fit(points, labels, self.seed)
@@ -56,12 +55,6 @@ class DaeSummary(Stage):
         points = self.projection_(self.dae.features, self.dae.cells(table))
         self.dae.encoder_.cpu()
         return points
-
-    def _neighbours_help(self, points: Tensor, labels: Labels) -> bool:
-        """A short trial, judged on some of the training rows."""
-        rows = np.random.default_rng(0).permutation(len(points))[:TRIAL_ROWS]
-        trial = NeighbourModel(self.neighbours, "scale", steps=20).fit(points, labels, self.seed)
-        return not is_weak(trial.predict(points[rows], labels.inner[rows]), labels, rows)
 
 
 class Ridge:

@@ -14,6 +14,8 @@ from swapstack.nn.kriging import Kriging
 from swapstack.nn.losses import link, row_losses
 from swapstack.nn.nearest import nearest
 from swapstack.nn.train import PREDICT_ROWS, Schedule, Trainer
+from swapstack.stages import trial
+from swapstack.table.table import Table
 from swapstack.task.labels import Labels
 
 MAX_POINTS = 150_000  # neighbours come from at most so many training rows
@@ -22,6 +24,7 @@ QUERIES = 256  # rows in a training step
 STEPS_PER_SEARCH = 10
 BETAS = (0.8, 0.95)
 MEANS_OF = (1, 3, 8, 32)  # neighbours
+TRIAL_ROWS, TRIAL_STEPS = 12_000, 20
 KRIGED = "kriged neighbours"
 MAX_OUTPUTS = 10  # with more classes, only the commonest get those means
 
@@ -142,3 +145,13 @@ class NeighbourModel:
         for batch, near in zip(queries.split(512), numbers.split(512), strict=True):
             yield batch, self.points[near], self.outcomes[near]
         self.to(torch.device("cpu"))
+
+
+def passes_trial(
+    model: NeighbourModel, points: Tensor, table: Table, labels: Labels, seed: int
+) -> bool:
+    """Fit the model briefly on some of the rows, and say whether it adds to what trees know."""
+    rows = trial.trial_rows(labels, TRIAL_ROWS)
+    points, labels = points[rows], labels[rows]
+    predictions = model.fit(points, labels, seed).predict(points, labels.inner)
+    return trial.adds_to_trees(predictions, table[rows], labels)

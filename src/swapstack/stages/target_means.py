@@ -16,6 +16,7 @@ from swapstack.task.labels import MAIN_OUTPUTS, Labels
 Keys = Literal["pairs"] | Sequence[str | Sequence[str]]
 
 MANY_LEVELS = 32  # a column with more gets its target mean unasked
+COMMON_VALUE = 10  # rows. A number needs as many such values as a column needs levels
 MAX_PAIRS = 1000
 BLUR = 1.0  # standard errors of noise on a common level's mean, in training
 SEARCH_COLUMNS = 10  # at most so many are searched for combinations
@@ -111,7 +112,8 @@ def _telling_values(table: Table, labels: Labels) -> list[str]:
     sample = table[rows]
     names = []
     for name, cells in zip(table.schema.numeric, sample.numbers.T, strict=True):
-        if MANY_LEVELS < len(np.unique(cells)) < 0.9 * len(cells):
+        counts = np.unique(cells[~np.isnan(cells)], return_counts=True)[1]
+        if np.sum(counts >= COMMON_VALUE) > MANY_LEVELS:
             names.append(name)
     if not names:
         return []

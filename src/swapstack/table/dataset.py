@@ -53,6 +53,11 @@ class Dataset:
     drift: pd.DataFrame
     reader: Reader
 
+    @property
+    def test_rows(self) -> np.ndarray:
+        """Their places in `table`."""
+        return np.arange(len(self.y), len(self.table))
+
 
 @dataclass
 class Rows:

@@ -32,6 +32,11 @@ class Labels:
     weight: np.ndarray | None = None  # (rows,) all above 0
     extra: np.ndarray | None = None  # (rows,) whether the row comes from an `extra` file
 
+    def __getitem__(self, rows: np.ndarray) -> "Labels":
+        weight = None if self.weight is None else self.weight[rows]
+        own = (self.inner[rows], weight, self.is_extra[rows])
+        return Labels(self.y[rows], self.objective, self.outputs, *own)
+
     @property
     def numeric(self) -> bool:
         return self.objective in ("l1", "l2")
