@@ -1,72 +1,82 @@
-"""`init` and `standard` against default LightGBM and CatBoost, on the same rows and folds.
+"""Six Kaggle competitions: `init`, then `run`, with no line edited, and each score's place.
 
-The peers get the numbers and levels of swapstack's own table.
+Where there is an answers.csv.gz, the score is on the test rows. It only reports.
 """
 
 from argparse import ArgumentParser
 from pathlib import Path
 
-import catboost
-import lightgbm
-import numpy as np
 import pandas as pd
-from common import RUNS, header, row, run, swapstack
+from common import RUNS, gain, header, kept, row, run, swapstack
+from sklearn import metrics
 
-from swapstack.config.load import Options, load
-from swapstack.guess.complete import read_competition
-from swapstack.runs.answers import read_predictions
-from swapstack.table.dataset import Dataset
-from swapstack.task.gain import paired_gain
+from swapstack import load
 
-INIT = {
-    "adult": ["--target", "incomes", "--positive", ">50K"],
-    "house-prices": ["--metric", "rmsle"],
-    "spaceship-titanic": [],
-    "diabetes130": ["--target", "readmitted"],
+METRICS = {
+    "loan": "auc",
+    "abalone": "rmsle",
+    "churn": "auc",
+    "bike": "rmsle",
+    "walmart": "mae",
+    "tweets": "accuracy",
+}
+FUNCTIONS = {
+    "rmsle": metrics.root_mean_squared_log_error,
+    "mae": metrics.mean_absolute_error,
+    "accuracy": metrics.accuracy_score,
 }
 
 
-def peer_oof(library: str, dataset: Dataset) -> np.ndarray:
-    task, fold, table = dataset.task, dataset.folds.fold, dataset.table[: len(dataset.y)]
-    levels = [pd.Categorical(codes + 1) for codes in table.codes.T]
-    frame = pd.DataFrame(dict(enumerate([*levels, *table.numbers.T])))
-    regression, y = task.kind == "regression", task.to_model(dataset.y)[:, 0]
-    if library == "LightGBM":
-        model = (lightgbm.LGBMRegressor if regression else lightgbm.LGBMClassifier)(verbose=-1)
-    else:
-        kind = catboost.CatBoostRegressor if regression else catboost.CatBoostClassifier
-        model = kind(cat_features=[*range(len(levels))], verbose=False, allow_writing_files=False)
-    oof = np.empty((len(frame), task.outputs))
-    for k in np.unique(fold):
-        model.fit(frame[fold != k], y[fold != k])
-        predicted = (model.predict if regression else model.predict_proba)(frame[fold == k])
-        oof[fold == k] = predicted.reshape(len(predicted), -1)[:, -task.outputs :]
-    return task.from_model(oof)
+class Competition:
+    def __init__(self, data: Path, name: str, preset: str) -> None:
+        self.folder, self.name, self.metric = data / name, name, METRICS[name]
+        self.board = data / "leaderboards" / f"{name}.csv.gz"
+        self.run = f"{name}-{preset}"
+        self.digits = 0 if self.metric == "mae" else 4
 
+        file = RUNS / f"{name}.toml"
+        init = ["init", self.folder, "--metric", self.metric, "--competition", file]
+        if (self.folder / "original.csv.gz").exists():
+            init += ["--set", f"extra=['{self.folder / 'original.csv.gz'}']"]
+        self.seconds = kept(f"{name}-init", lambda: swapstack(*init)[0])
+        self.seconds += run(self.run, "--competition", file, "--preset", preset)
+        self.scores = load(RUNS / self.run).scores["score"]
 
-def compare(folder: Path, peers: list[str]) -> None:
-    name, file = folder.name, RUNS / f"{folder.name}.toml"
-    swapstack("init", folder, "--competition", file, *INIT.get(name, []))
-    # Only out-of-fold scores are needed, so the model of all rows is left out.
-    run(name, "--competition", file, "--set", "refit=false")
-    _, dataset = read_competition(load(Options(competition=file)))
-    task, y = dataset.task, dataset.y
-    ours, cells = read_predictions(RUNS / name).oof["blend"], []
-    for library in peers:
-        if not (kept := RUNS / f"{name}-{library}.npy").exists():
-            np.save(kept, peer_oof(library, dataset))
-        gain = paired_gain(task, y, ours, theirs := np.load(kept))
-        cells += [f"{task.score(y, theirs):.4f}", f"{gain.value:+.4f} ± {gain.margin:.4f}"]
-    row(name, task.metric, f"{task.score(y, ours):.4f}", *cells)
+    def score(self) -> tuple[float, str]:
+        if not (self.folder / "answers.csv.gz").exists():
+            return self.scores["blend"], "out of fold"
+        answers = pd.read_csv(self.folder / "answers.csv.gz", index_col=0).iloc[:, 0]
+        ours = pd.read_csv(RUNS / f"{self.run}.csv", index_col=0).iloc[:, 0]
+        return FUNCTIONS[self.metric](answers, ours[answers.index]), "test"
+
+    def error(self, score: pd.Series | float) -> pd.Series | float:
+        return 1 - score if self.metric in ("auc", "accuracy") else score
+
+    def place(self, score: float) -> str:
+        if not self.board.exists():
+            return "no board"
+        others = pd.read_csv(self.board)["score"]
+        return f"{1 + (self.error(others) < self.error(score)).sum():,} of {len(others):,}"
+
+    def cells(self) -> list[str]:
+        score, rows = self.score()
+        errors = self.error(self.scores.drop("blend"))
+        best = errors.idxmin()
+        return [
+            *(self.name, self.metric, rows, f"{score:,.{self.digits}f}", self.place(score)),
+            f"{self.seconds:.0f}",
+            *(f"{errors[name] / errors['lightgbm']:.2f}" for name in ("embedding", "dae_net")),
+            f"{gain(self.run, f'{self.run}:{best}', self.digits)} (`{best}`)",
+        ]
 
 
 if __name__ == "__main__":
     parser = ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="holds a folder for each competition")
-    parser.add_argument("names", nargs="*", default=list(INIT))
-    parser.add_argument("--catboost", action="store_true", help="hours, on diabetes130")
+    parser.add_argument("data", type=Path, help="holds a folder for each, and leaderboards")
+    parser.add_argument("names", nargs="*", default=list(METRICS))
+    parser.add_argument("--preset", default="standard")
     args = parser.parse_args()
-    peers = ["LightGBM", "CatBoost"][: 1 + args.catboost]
-    header("Data", "Metric", "Blend", *(x for peer in peers for x in (peer, "Our gain")))
+    ratios = ["`embedding`", "`dae_net`", "Blend over its best member"]
+    header("Competition", "Metric", "Rows", "Score", "Place", "Seconds", *ratios)
     for name in args.names:
-        compare(args.data / name, peers)
+        row(*Competition(args.data.resolve(), name, args.preset).cells())

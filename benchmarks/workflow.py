@@ -43,7 +43,7 @@ def pairs(count: int) -> float:
     frame = pd.DataFrame(random.integers(300, size=(count, 21))).add_prefix("c")
     table, train = to_table(fit_schema(frame, list(frame)), frame), count * 4 // 5
     labels = Labels(random.integers(2, size=train), "binary", 1, np.arange(train) % 10)
-    means = TargetMeans("pairs")
+    means = TargetMeans(target_encode="pairs", automatic=False)
     return seconds(
         lambda: (means.fit_transform(table[:train], labels), means.transform(table[train:]))
     )
