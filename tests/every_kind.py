@@ -9,7 +9,8 @@ from swapstack.learners.base import Learner
 EXTRAS = ("catboost", "xgboost")
 INSTALLED = [kind for kind in KINDS if kind not in EXTRAS or find_spec(kind)]
 LEARNERS = [kind for kind in INSTALLED if issubclass(built_in(kind), Learner)]
-STAGES = [kind for kind in INSTALLED if kind not in LEARNERS]
+NEED_MORE = ("text", "extra_means")  # than the table of these tests has; neither uses a GPU
+STAGES = [kind for kind in INSTALLED if kind not in [*LEARNERS, *NEED_MORE]]
 
 # They stay on the GPU, with their optimizer, and remember where that was.
 TORCH_MODELS = """

@@ -46,7 +46,7 @@ def every_kind():
 def with_notes(frame, seed=0):
     """A text that tells of the colour, and a price whose values repeat."""
     random = np.random.default_rng(seed)
-    words = random.choice([f"word{i}" for i in range(200)], (len(frame), 4))
+    words = random.choice([f"word{i}" for i in range(200)], (len(frame), 6))
     notes = [" ".join([colour, *own]) for colour, own in zip(frame["colour"], words, strict=True)]
     return frame.assign(note=notes, price=random.integers(60, size=len(frame)) / 4)
 
@@ -59,7 +59,8 @@ def test_shuffled_labels_score_within_noise_of_zero():
     write(train)
     train[::4].drop(columns="id").to_csv("extra.csv", index=False)  # copies of training rows
     assert main(["init", "input", "--metric", "gini"]) == run(*every_kind()) == 0
-    standard_error = 2 / np.sqrt(3 * 2000)
+    # Out of fold, two rows each teach the other's model, which doubles the variance of a score.
+    standard_error = np.sqrt(2) * 2 / np.sqrt(3 * 2000)
     assert all(abs(gini) < 3 * standard_error for gini in scores().values()), scores()
 
 

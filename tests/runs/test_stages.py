@@ -156,6 +156,7 @@ def test_a_stage_gets_texts_and_dates_as_they_are_and_may_build_on_another():
         ({"lightgbm": {"columns": ["sise"]}}, "lightgbm.columns: .*Did you mean 'size'"),
         ({"lightgbm": {"columns": "size"}}, "list of names"),
         ({"stages": ["embedding"]}, "take it out of `stages`"),
+        ({"stages": ["history"]}, "history has nothing to work on"),
         ({"stages": ["absent"]}, "no learner, stage or table 'absent'"),
         ({"stages": ["s"], "s": {"kind": "sklearn.linear_model:Ridge"}}, "method `transform`"),
         ({"stages": ["s"], "s": {"kind": "target_means", "stages": ["s"]}}, "built on itself"),

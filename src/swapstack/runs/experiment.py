@@ -101,6 +101,12 @@ class Experiment:
         for step in [*learner.stages, learner]:
             if not step.stages:  # whose columns are known only once they are fitted
                 table.require(step.columns, f"{step.name}.columns")
+        for step in [*learner.stages, learner]:
+            if step.is_stage and not self.planner.applies(step):
+                raise InputError(
+                    f"The stage {step.name} has nothing to work on in this table. docs/stages.md "
+                    "says what it needs. Give it that, or take it out of `stages`."
+                )
         for step in learner.with_needs():
             try:
                 estimator = deepcopy(step.estimator).set_params(device=device)

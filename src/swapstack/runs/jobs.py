@@ -82,7 +82,7 @@ class Planner:
             rows = training_rows(data, fold)
             self.folds[fold] = digest(folds.fold, rows, folds.inner(rows, 0), folds.extra)
 
-    def _applies(self, stage: Step) -> bool:
+    def applies(self, stage: Step) -> bool:
         return stage.estimator.applies(self.header.select(stage.columns), self.has_extra)
 
     def job(
@@ -96,7 +96,7 @@ class Planner:
             return self.job(stage, seed, fold, target)
 
         stages = tuple(map(job_of, step.stages))
-        own_stages = tuple(job_of(own) for own in step.own_stages if self._applies(own))
+        own_stages = tuple(job_of(own) for own in step.own_stages if self.applies(own))
         autoencoder = job_of(step.autoencoder) if step.autoencoder else None
         needs = [[job.name for job in jobs if job] for jobs in (stages, own_stages, [autoencoder])]
 
