@@ -227,7 +227,8 @@ def _refuse_units(words: pd.Series) -> None:
 
 
 def _text_role(present: pd.Series, distinct: int, computed: bool) -> Guess:
-    if distinct > max(100, len(present) / 20):
+    unique = distinct > max(50, 0.98 * len(present))
+    if unique or distinct > max(100, len(present) / 20):
         texts = pd.Series(values.sample(present.unique(), 2000), dtype=object).astype(str)
         # The number in row_17 is a row counter, which would be a feature if the text were cut up.
         stems = texts.str.replace(r"\d+", "", n=1, regex=True)
@@ -237,6 +238,6 @@ def _text_role(present: pd.Series, distinct: int, computed: bool) -> Guess:
         unspaced = texts.str.count(f"[{UNSPACED}]").mean() >= 6
         if unspaced or texts.str.split().str.len().mean() >= 3:
             return "text", ""
-    if distinct > max(50, 0.98 * len(present)):
+    if unique:
         return "drop", "unique to each row"
     return "categorical", ""
