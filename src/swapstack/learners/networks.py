@@ -92,9 +92,14 @@ class Trained:
 
     def __call__(self, inputs: Tensor) -> np.ndarray:
         """The members' mean prediction, `(rows, outputs)`."""
-        scores = predict(self.network.to(inputs.device), inputs).mean(0).cpu().double()
+        scores = predict(self.network.to(inputs.device), inputs).cpu()
         self.network.cpu()
-        scores = scores / self.temperature + torch.from_numpy(self.offset)
+        if scores.ndim != 3:  # the loss would have broadcast it, and learnt nothing
+            raise ValueError(
+                f"{type(self.network).__name__} must give scores (members, rows, outputs), as the "
+                f"layers of nn/members.py do, and gave {tuple(scores.shape)}."
+            )
+        scores = scores.mean(0).double() / self.temperature + torch.from_numpy(self.offset)
         return self.scale.undo(link(scores, self.objective).numpy())
 
 
