@@ -101,7 +101,6 @@ def test_the_python_examples_hold(repository):
 
 
 def test_a_stage_of_ones_own_and_the_choice_of_columns_run(repository):
-    pytest.importorskip("catboost")
     page = repository / "docs/stages.md"
     competition()
     Path("input/mine.py").write_text(*blocks(page, "python"))
@@ -112,7 +111,7 @@ def test_a_stage_of_ones_own_and_the_choice_of_columns_run(repository):
 
     Path("input/competition.toml").write_text(plain)
     add_settings(blocks(repository / "docs/learners.md", "toml")[1])
-    assert run("--set", "cat.iterations=30", output="chosen") == 0
+    assert run("--set", "trees.max_iter=30", output="chosen") == 0
     assert min(scores("chosen").values()) > 0.75
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import swapstack
 from swapstack.cli import main
 from swapstack.config.load import Options, load
 from swapstack.errors import InputError
@@ -97,3 +98,11 @@ def test_format_1_is_listed_compared_and_blended(capsys):
         assert main([*command, "--submission=new.csv"]) == 0
         before = table(MULTICLASS / "submission.csv")  # by weights that were fitted otherwise
         pd.testing.assert_frame_equal(table("new.csv"), before, atol=0.01)
+
+
+def test_format_2_gives_the_autoencoders_features():
+    run = STORED / "format-2"
+    features = swapstack.load(run).features("dae", run / "rows.csv")
+    assert len(features) == len(table(run / "rows.csv"))
+    assert np.isfinite(features.to_numpy()).all()
+    assert len(features.drop_duplicates()) > 1

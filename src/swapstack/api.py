@@ -104,11 +104,19 @@ def tune(
     name: str, train: Any = None, test: Any = None, trials: int = 30, **settings: Any
 ) -> Layer:
     """The best settings found for a learner or stage: `run(..., **{name: best})` uses them."""
+    if not isinstance(name, str):
+        raise InputError('Give it a name: tune("mine", train, mine={"kind": model, "search": ...})')
     frames = _frames(train, test, settings)
     options = to_options(settings)
     if not frames:
         options = adapt(continued(options))
-    return tuning.tune(name, trials, options, frames).settings
+    best = tuning.tune(name, trials, options, frames).settings
+    given = settings.get(name, {})
+    if isinstance(given, dict) and "kind" in given:  # the objects themselves, and not their files
+        return (
+            {key: given[key] for key in given if key != "search"} | best | {"kind": given["kind"]}
+        )
+    return best
 
 
 def load(folder: Place) -> Run:
@@ -159,6 +167,8 @@ def _frames(train: Any, test: Any, settings: Layer) -> dict[str, Any]:
         if test is not None:
             raise InputError("Give the training rows too, or neither.")
         return {}
+    if "folds" in settings:
+        settings["folds"] = _in_order_of(train, settings["folds"])
     extra = settings.pop("extra", [])
     frames = {
         "train": _rows(train),
@@ -167,6 +177,17 @@ def _frames(train: Any, test: Any, settings: Layer) -> dict[str, Any]:
         "extra": [_rows(rows) for rows in (extra if isinstance(extra, list | tuple) else [extra])],
     }
     return {name: rows for name, rows in frames.items() if rows is not None}
+
+
+def _in_order_of(train: Any, folds: Any) -> Any:
+    """A Series of fold numbers with the frame's labels is matched by those."""
+    if not isinstance(train, pd.DataFrame):
+        return folds
+    if isinstance(folds, str) and folds in train:
+        raise InputError(f"For folds from a column, pass folds=train.pop({folds!r}).")
+    if isinstance(folds, pd.Series) and folds.index.is_unique:
+        return folds.loc[train.index] if train.index.isin(folds.index).all() else folds
+    return folds
 
 
 def _side_table(join: Any, number: int) -> Any:

@@ -1,19 +1,19 @@
 """Python's keywords as settings. An object is named where a name is enough, and else saved."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.model_selection import PredefinedSplit
+from sklearn.model_selection import PredefinedSplit, check_cv
 
 from swapstack import objects, usercode
 from swapstack.config.load import Layer, Options
 from swapstack.errors import InputError
 from swapstack.kinds import KINDS, NOT_SETTINGS
+from swapstack.stages.wrapper import unfitted_copy
 
 PLACES = ("competition", "output", "submission")
 
@@ -24,6 +24,8 @@ def to_options(keywords: Mapping[str, Any]) -> Options:
     assignments = list(given.pop("set", []))  # as the option --set has them
     layer: Layer = {}
     for key, value in _with_names(given, layer).items():
+        if key == "metric" and hasattr(value, "_score_func"):
+            raise InputError("metric takes the function itself, such as f1_score, and no scorer.")
         if key in ("features", "metric") and callable(value):
             layer[key] = objects.save(value)
         elif key == "folds":
@@ -58,7 +60,9 @@ def _with_names(table: Mapping[str, Any], layer: Layer) -> Layer:
 
 
 def _folds(folds: Any) -> Layer:
-    """A table of settings, a file, a splitter, or a fold number for each row."""
+    """A count, a table of settings, a file, a splitter, its splits, or a fold for each row."""
+    if isinstance(folds, int):
+        return {"count": folds}
     if isinstance(folds, str | Path):
         return {"file": str(folds)}
     if isinstance(folds, Mapping):
@@ -67,11 +71,15 @@ def _folds(folds: Any) -> Layer:
         return dict(_checked("folds", {**folds, **saved}))
     if hasattr(folds, "get_n_splits") or inspect.ismethod(getattr(folds, "split", None)):
         return {"splitter": objects.save(folds)}
+    if isinstance(folds, Iterator | list):
+        folds = list(folds)
+        if folds and all(isinstance(split, tuple) and len(split) == 2 for split in folds):
+            return {"splitter": objects.save(check_cv(folds))}
     numbers = np.asarray(folds if hasattr(folds, "shape") else np.array(folds, object).tolist())
     if numbers.ndim != 1 or numbers.dtype.kind not in "iuf" or (numbers % 1 != 0).any():
         raise InputError(
-            "folds takes a dict of settings, a file, a scikit-learn splitter, or a whole number "
-            f"for each training row, and not this {type(folds).__name__}."
+            "folds takes a count, a dict of settings, a file, a scikit-learn splitter, its splits, "
+            f"or a whole number for each training row, and not this {type(folds).__name__}."
         )
     return {"splitter": objects.save(PredefinedSplit(numbers))}
 
@@ -85,7 +93,7 @@ def _table(table: Layer) -> Layer:
     if isinstance(kind, str):
         kind = usercode.load(usercode.located(kind))
     if others and hasattr(kind, "set_params") and not isinstance(kind, type):
-        kind = clone(kind).set_params(**others)
+        kind = unfitted_copy(kind).set_params(**others)
     elif others:
         kind = partial(kind, **others)
     return _table_of(kind) | _plain(table)
@@ -97,7 +105,7 @@ def _table_of(estimator: Any) -> Layer:
     cls = estimator if is_class else type(estimator)
     params: Layer = {}
     if not is_class and hasattr(estimator, "get_params"):
-        estimator = clone(estimator)
+        estimator = unfitted_copy(estimator)
         usual = {key: repr(own.default) for key, own in inspect.signature(cls).parameters.items()}
         own = estimator.get_params(deep=False)
         params = {key: own[key] for key in own if repr(own[key]) != usual.get(key, "None")}

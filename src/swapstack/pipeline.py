@@ -71,7 +71,7 @@ def fit(job: Job, data: Dataset, models: Models, device: str) -> tuple[Model, Ar
     train = training_rows(data, job.fold)
     X = inputs(job, models, data.table[train], train)
     labels = Labels(
-        y=data.task.to_model(data.y[train])[:, job.target],
+        y=data.task.to_model(data.y[train])[:, job.target],  # its log1p, under rmsle
         objective=data.task.objective,
         outputs=data.task.outputs // len(data.task.targets),
         inner=data.folds.inner(train, job.seed),
@@ -82,6 +82,7 @@ def fit(job: Job, data: Dataset, models: Models, device: str) -> tuple[Model, Ar
         made = estimator.fit_transform(X, labels)
         return _with_columns(Model(job, estimator), models, data, train, made), {}
 
+    # Where the history stage gives each series' recent level, the learner fits what is left over.
     if BASELINE in X.added and estimator.learns_differences:
         estimator = Relative(learner=estimator, device=device)
     model = Model(job, estimator.fit(X, labels))
@@ -136,14 +137,9 @@ def publish(experiment: Experiment, jobs: Sequence[Job], submit: bool = True) ->
     for name in experiment.learners:
         own = [job for job in jobs if job.step.name == name]
         if own:
-            shares[name] = test_shares(own, len(data.folds.names))
+            shares[name] = model_shares(own, len(data.folds.names))
             oof[name] = out_of_fold(experiment, own)
-            test[name] = np.zeros((len(data.test_ids), data.task.outputs))
-            for job in own:
-                if job.predicts_test and len(data.test_ids):
-                    predictions = experiment.store.arrays(job)["test"]
-                    add(test[name], job.target, shares[name][job.name] * predictions)
-            test[name] = data.task.from_model(test[name])
+            test[name] = on_test_rows(experiment, own, shares[name])
     experiment.publish(jobs, shares, Predictions.of(data, oof, test), submit)
 
 
@@ -161,7 +157,19 @@ def out_of_fold(experiment: Experiment, jobs: Sequence[Job]) -> np.ndarray:
     return data.task.from_model(oof)
 
 
-def test_shares(jobs: Sequence[Job], folds: int) -> dict[str, float]:
+def on_test_rows(
+    experiment: Experiment, jobs: Sequence[Job], shares: dict[str, float]
+) -> np.ndarray:
+    """The mean of the models' test predictions, each by its share."""
+    data = experiment.data
+    total = np.zeros((len(data.test_ids), data.task.outputs))
+    for job in jobs:
+        if job.predicts_test and len(data.test_ids):
+            add(total, job.target, shares[job.name] * experiment.store.arrays(job)["test"])
+    return data.task.from_model(total)
+
+
+def model_shares(jobs: Sequence[Job], folds: int) -> dict[str, float]:
     """Each model's share of a learner's predictions of its target for new rows.
 
     The model of all rows knows the most, and the folds' mean is the steadier, so each gets half.
@@ -173,7 +181,7 @@ def test_shares(jobs: Sequence[Job], folds: int) -> dict[str, float]:
 
 
 def add(total: np.ndarray, target: int, predictions: np.ndarray) -> None:
-    """Add one target's predictions to its columns: its own, or one for each of its classes."""
+    """Target `i` of several has column `i`. A multiclass target is the only one, and has all."""
     total[:, target : target + predictions.shape[1]] += predictions
 
 

@@ -100,9 +100,16 @@ def _features(folder: Path, name: str, rows: Any, changes: Layer) -> pd.DataFram
             f"It has: {', '.join(manifest.stages) or 'none'}."
         )
     table = _read(folder, rows, changes)[1]
+    made = []
     with _versions_explained(name, manifest.libraries[name]):
-        model, stages = _load(folder, manifest.stages[name], changes)
-        return model.estimator.transform(pipeline.inputs(model.job, stages, table)).to_frame()
+        for target, job in manifest.stages[name].items():
+            model, stages = _load(folder, job, changes)
+            own = model.estimator.transform(pipeline.inputs(model.job, stages, table)).to_frame()
+            several = len(manifest.stages[name]) > 1
+            made.append(
+                own.add_prefix(f"{manifest.task.targets[target].name}.") if several else own
+            )
+    return pd.concat(made, axis=1)
 
 
 def _read(folder: Path, rows: Any, changes: Layer) -> tuple[pd.Index, Table]:

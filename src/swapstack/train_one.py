@@ -31,7 +31,8 @@ def train(name: str, options: Options, frames: Frames = {}) -> Path:
         if was_finished and not trained and any(other in was_scored for other in others):
             raise InputError(
                 f"{folder} holds a finished run, and none of its other learners would be valid "
-                "with these settings. Choose another --output, or repeat `swapstack run`."
+                "with these settings, which differ from those in its config.toml. Train first the "
+                "learner whose settings changed, choose another --output, or use `swapstack run`."
             )
 
         experiment.train(jobs[name], fit)

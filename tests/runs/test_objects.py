@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.compose import make_column_transformer
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
@@ -219,3 +219,65 @@ def test_a_function_is_shown_by_its_name_and_told_from_its_namesake(capsys):
     assert ".pickle" not in capsys.readouterr().out + Path("runs/1/report.html").read_text()
     with pytest.raises(InputError, match="were scored by"):
         swapstack.compare("runs/1", "runs/2")
+
+
+def test_folds_as_scikit_learn_and_pandas_give_them():
+    train = rows(90)
+    settings = {"target": "y", "learners": [Ridge()]}
+    assert swapstack.run(train, folds=2, **settings).oof["fold"].nunique() == 2
+    splits = swapstack.run(train, folds=KFold(3).split(train), **settings)
+    assert splits.oof["fold"].tolist() == [0] * 30 + [1] * 30 + [2] * 30
+
+    fold = pd.Series(np.arange(90) % 2)
+    shuffled = swapstack.run(train.sample(frac=1, random_state=0), folds=fold, **settings)
+    assert shuffled.oof["fold"].sort_index().tolist() == fold.tolist()
+
+
+def test_a_selector_of_strings_picks_them():
+    def score(columns):
+        encoder = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), columns))
+        run = swapstack.run(rows(300), learners=[make_pipeline(encoder, Ridge())], **SMALL)
+        return run.scores.score["pipeline"]
+
+    assert score(make_column_selector(dtype_include=object)) == score(["colour", "shop"])
+
+
+def test_a_catboost_object_keeps_its_settings():
+    catboost = pytest.importorskip("catboost")
+    model = catboost.CatBoostClassifier(30, cat_features=["shop", "colour"])
+    run = swapstack.run(rows(300), learners=["cat"], cat={"kind": model, "frame": True}, **SMALL)
+    assert run.scores.score["cat"] > 0.8
+
+
+def test_a_stage_gives_features_for_each_target():
+    class Mean:
+        def fit(self, X, y):
+            self.mean = y.mean()
+
+        def transform(self, X):
+            return pd.DataFrame({"mean": self.mean}, X.index)
+
+    train = rows(90).assign(y=np.arange(90.0), z=-np.arange(90.0))
+    run = swapstack.run(train, target=["y", "z"], learners=[Ridge()], stages=[Mean()], refit=True)
+    assert run.features("mean", train).iloc[0].to_dict() == {"y.mean": 44.5, "z.mean": -44.5}
+
+
+def test_tuning_scores_as_a_run_does_and_gives_the_object_back():
+    pytest.importorskip("optuna")
+    model = make_pipeline(make_column_transformer((OneHotEncoder(), ["colour"])), Ridge())
+    mine = {"kind": model, "search": {"ridge__alpha": [1.0, 1e3]}}
+    settings = SMALL | {"metric": "f1", "learners": ["mine"], "output": "run"}
+    best = swapstack.tune("mine", rows(200), trials=1, mine=mine, **settings)
+    assert best == {"kind": model}
+    score = swapstack.run(rows(200), mine=best, **settings).scores.score["mine"]
+    assert f"f1 {score:.5f}" in Path("run/tuning/mine.toml").read_text()
+
+
+def test_the_autoencoder_is_tuned_by_a_learners_score():
+    pytest.importorskip("optuna")
+    dae = {"hidden": [16, 8], "epochs": 1, "search": {"swap_rate": [0.05, 0.5]}}
+    ridge = {"kind": Ridge(), "stages": ["dae"]}
+    settings = SMALL | {"learners": ["ridge"], "ridge": ridge, "device": "cpu", "output": "run"}
+    best = swapstack.tune("dae", rows(200), trials=2, dae=dae, **settings)
+    assert {"hidden", "epochs"} <= best.keys() <= {"hidden", "epochs", "swap_rate"}
+    assert "2 trials" in Path("run/tuning/dae.toml").read_text()

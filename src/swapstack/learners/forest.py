@@ -67,7 +67,7 @@ class Forest:
         return self.scale.undo(mean.reshape(len(X), -1))
 
     def predict_valid(self, X: np.ndarray, labels: Labels) -> tuple[np.ndarray, np.ndarray]:
-        """Each bag's predictions for its own early-stopping rows; and those rows."""
+        """Each bag's predictions for its own validation rows; and those rows."""
         valid = [labels.split(bag)[1] for bag in range(len(self.boosters))]
         predictions = [self.predict(X[rows], bag) for bag, rows in enumerate(valid)]
         return np.vstack(predictions), np.concatenate(valid)

@@ -157,10 +157,10 @@ class Experiment:
             seconds[job.step.name] += float(arrays["seconds"])
             libraries[job.step.name] = json.loads(str(arrays["libraries"]))
             reports.add(job, arrays)
-        stages: dict[str, str] = {}
+        stages: dict[str, dict[int, str]] = {}
         for job in sorted(jobs, key=lambda job: job.fold is not ALL_ROWS):
             if job.step.is_stage:
-                stages.setdefault(job.step.name, job.name)
+                stages.setdefault(job.step.name, {}).setdefault(job.target, job.name)
         manifest = Manifest(
             task=self.data.task,
             shares=shares,
@@ -209,18 +209,16 @@ def open_experiment(options: Options, frames: Frames = {}, also: str = "") -> It
             stack.enter_context(locked(folder))
             config.input = prepare.write_demo_files(folder, config)
         elif not frames:  # before they are read, their size is all that is known
-            needed = sum(
-                size(find(config.input, name)) for name in (config.train, config.test) if name
-            )
+            tables = [find(config.input, name) for name in (config.train, config.test) if name]
+            needed = sum(map(size, tables))
             cure = "That is only to read the files: take fewer rows or columns."
             resources.require_memory(needed, config.memory_gb, cure)
 
         experiment = Experiment(config, frames, folder, submission)
         if not frames:
             learners = config.learners if config.learners != asked.learners else None
-            experiment.files["command.toml"] = command_text(
-                options, config.input, learners
-            ).encode()
+            command = command_text(options, config.input, learners)
+            experiment.files["command.toml"] = command.encode()
         stack.enter_context(locked(folder))  # not sooner, so that bad input leaves no folder behind
         if not is_run(folder):
             files.write(folder / "config.toml", to_toml(experiment.config))

@@ -15,7 +15,7 @@ class Manifest(BaseModel):
     format: int = 3
     task: Task
     shares: dict[str, dict[str, float]]  # by learner: each stored model's share of its prediction
-    stages: dict[str, str]  # by stage: the stored model that has seen the most rows
+    stages: dict[str, dict[int, str]]  # by stage and target: the model that has seen the most rows
     jobs: list[str]  # every stored model that the run was made from
     libraries: dict[str, dict[str, str]]  # by learner or stage: the versions that fitted it
 

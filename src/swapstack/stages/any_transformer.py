@@ -67,7 +67,8 @@ class AnyTransformer(Wrapper, Stage):
         if len(made) != len(X) or not made.columns.is_unique:
             raise InputError(
                 f"{self.name} got {len(X):,} rows and gave {len(made):,}. A stage must give one "
-                "row for each, and no two columns of one name."
+                "row for each, and no two columns of one name. One that takes a single column, as "
+                "a vectorizer does, needs a ColumnTransformer around it."
             )
         return made.set_axis(X.index).infer_objects()
 

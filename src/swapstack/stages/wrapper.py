@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
+from copy import deepcopy
 from typing import Any
 
 import cloudpickle
@@ -48,7 +49,7 @@ class Wrapper(Estimator):
         with self._running() as kind, _seeded(self.random_state):
             params = {key: _with_number_keys(value) for key, value in (self.params or {}).items()}
             if _is_instance(kind):
-                estimator = clone(kind, safe=False)
+                estimator = unfitted_copy(kind)
             else:
                 arguments = inspect.signature(kind).parameters
                 ours = {"random_state": self.random_state, "device": device}
@@ -59,6 +60,7 @@ class Wrapper(Estimator):
                 seeds = {key: self.random_state for key in unset if key.endswith("random_state")}
                 if seeds or params:
                     estimator.set_params(**seeds | params)
+                _select_categories_as_strings(estimator)
             if not hasattr(estimator, "fit") and not hasattr(estimator, "fit_transform"):
                 raise InputError(f"{self.code.name} is no class with a method `fit`.")
             if hasattr(estimator, "_parameter_constraints"):  # scikit-learn's own check of values
@@ -139,6 +141,26 @@ def _resolved(device: str) -> str:
     from swapstack.nn.device import pick_device  # torch is slow to load, and seldom needed here
 
     return str(pick_device(device))
+
+
+def unfitted_copy(estimator: Any) -> Any:
+    try:
+        return clone(estimator, safe=False)
+    except RuntimeError:  # one that copies its own arguments, as CatBoost does, cannot be cloned
+        return deepcopy(estimator)
+
+
+def _select_categories_as_strings(estimator: Any) -> None:
+    """The user's strings reach a ColumnTransformer as categories, so its selectors must follow."""
+    for part in [estimator, *estimator.get_params().values()]:
+        if not isinstance(getattr(part, "transformers", None), list):
+            continue
+        for _, _, selector in part.transformers:
+            for key in ("dtype_include", "dtype_exclude"):
+                types = getattr(selector, key, None)
+                types = list(types) if isinstance(types, list | tuple) else [types]
+                if any(own in (object, str, "object", "O", "str", "string") for own in types):
+                    setattr(selector, key, [*types, "category"])
 
 
 def _is_instance(kind: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Choices that a model makes on its early-stopping rows. Predictions are `(valid, outputs)`."""
+"""Choices that a model makes on its validation rows. Predictions are `(valid, outputs)`."""
 
 import numpy as np
 
