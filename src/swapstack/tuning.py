@@ -4,14 +4,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import tomlkit
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from swapstack import files, kinds, pipeline
 from swapstack.config.load import Layer, Options, preset
 from swapstack.config.settings import Config
-from swapstack.ensemble.crossfit import decide_folds
+from swapstack.ensemble.crossfit import score_so_far
 from swapstack.ensemble.predictions import Predictions
 from swapstack.errors import InputError
 from swapstack.progress import say
@@ -163,7 +162,7 @@ def _score(
             todo = [job for job in with_needs(so_far) if not experiment.store.has(job)]
             scheduler.run(todo, quiet=True)
             oof = pipeline.out_of_fold(experiment, so_far)
-            score = _score_folds(Predictions.of(experiment.data), oof, done)
+            score = score_so_far(Predictions.of(experiment.data), oof)
             trial.report(score, done)
             if done < folds and trial.should_prune():
                 return None
@@ -173,11 +172,6 @@ def _score(
         for job in with_needs(jobs):
             if job.name not in kept:
                 experiment.store.delete(job)
-
-
-def _score_folds(p: Predictions, oof: np.ndarray, folds: int) -> float:
-    p = replace(p, fold=np.where(p.fold < folds, p.fold, -1), fold_names=p.fold_names[:folds])
-    return p.score(decide_folds(p, oof[: len(p.y)]), p.scored)
 
 
 def _carried_over(config: Config, name: str, space: Layer) -> Layer:
