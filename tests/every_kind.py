@@ -3,14 +3,19 @@
 from importlib.util import find_spec
 from pathlib import Path
 
+import pandas as pd
+
 from swapstack.kinds import KINDS, built_in
 from swapstack.learners.base import Learner
 
 EXTRAS = ("catboost", "xgboost")
 INSTALLED = [kind for kind in KINDS if kind not in EXTRAS or find_spec(kind)]
 LEARNERS = [kind for kind in INSTALLED if issubclass(built_in(kind), Learner)]
-NEED_MORE = ("text", "extra_means")  # than the table of these tests has; neither uses a GPU
-STAGES = [kind for kind in INSTALLED if kind not in [*LEARNERS, *NEED_MORE]]
+STAGES = [kind for kind in INSTALLED if kind not in LEARNERS]
+FEATURES = """
+def add_features(frame):
+    return frame.assign(note="a house for sale with a size of " + frame["size"].astype(str))
+"""
 
 # They stay on the GPU, with their optimizer, and remember where that was.
 TORCH_MODELS = """
@@ -46,7 +51,13 @@ class FindsItsOwnDevice(Model):
 def every_kind():
     """Options for a run, which go after `TINY`."""
     Path("mine.py").write_text(TORCH_MODELS)
+    Path("features.py").write_text(FEATURES)
+    train = pd.read_csv("input/train.csv").drop(columns="id")
+    Path("extra").mkdir()
+    train.assign(size=train["size"] + 0.1)[:50].to_csv("extra/original.csv", index=False)
     settings = [
+        "features=features.py",
+        "extra=['extra/original.csv']",
         f"learners={[*LEARNERS, 'frozen', 'staged', 'mine']}",
         "frozen={kind='dae_net', fine_tune=false, epochs=1}",
         f"staged={{kind='lightgbm', rounds=10, stages={STAGES}}}",

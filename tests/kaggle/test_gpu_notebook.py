@@ -16,12 +16,15 @@ def test_every_kind_trains_there_and_predicts_here(
     kaggle, swapstack, monkeypatch, tmp_path_factory
 ):
     competition("binary", 400, "--set=slug=shops")
-    assert swapstack("push", *TINY, "--device=cuda", *every_kind(), "--output=run").status == 0
+    options = [*TINY, "--device=cuda", *every_kind(), "--dataset=me/extra"]
+    assert swapstack("push", *options, "--output=run").status == 0
     assert kaggle.notebooks[0]["enableGpu"]
     with monkeypatch.context() as patch:
         for name, value in with_simulated_gpus(os.environ).items():
             patch.setenv(name, value)
-        run_on_kaggle(kaggle, tmp_path_factory.mktemp("kaggle"), {"shops": "input"})
+        run_on_kaggle(
+            kaggle, tmp_path_factory.mktemp("kaggle"), {"shops": "input", "extra": "extra"}
+        )
     assert swapstack("pull", "--output=run").status == 0, kaggle.log
     assert json.loads(Path("run/summary.json").read_text())["device"] == ["Tesla T4"] * 2
     assert min(scores().values()) > 0.6
