@@ -16,7 +16,7 @@ ROLES = {
     "code": "numbers that may be codes: learners get the levels and the value",
     "date": "become a day count, month, week, day, weekday and hour",
     "parts": "compound codes, cut into one column for each piece",
-    "text": "becomes its length, its word count and flags for the commonest words",
+    "text": "becomes a linear model's score of its n-grams, its length, and flags for common words",
     "drop": "not used",
 }
 
