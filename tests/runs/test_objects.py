@@ -12,7 +12,7 @@ from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, TargetEncoder
+from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
 from tables import rows
 
 import swapstack
@@ -281,3 +281,10 @@ def test_the_autoencoder_is_tuned_by_a_learners_score():
     best = swapstack.tune("dae", rows(200), trials=2, dae=dae, **settings)
     assert {"hidden", "epochs"} <= best.keys() <= {"hidden", "epochs", "swap_rate"}
     assert "2 trials" in Path("run/tuning/dae.toml").read_text()
+
+
+def test_a_pipeline_with_no_step_for_strings_gets_numbers():
+    model = make_pipeline(StandardScaler(), LogisticRegression())
+    assert swapstack.run(rows(300), learners=[model], **SMALL).scores.score["pipeline"] > 0.8
+    with pytest.raises(InputError, match="could not convert"):
+        swapstack.run(rows(300), learners=["m"], m={"kind": model, "frame": True}, **SMALL)

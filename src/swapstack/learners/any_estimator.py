@@ -1,6 +1,7 @@
 """Any other estimator as a learner: a library's, a Pipeline, or a class of the user's."""
 
 import inspect
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +9,9 @@ import pandas as pd
 from scipy.special import expit, softmax
 from sklearn.pipeline import Pipeline
 
+from swapstack.errors import InputError
 from swapstack.learners.base import Learner
+from swapstack.progress import say
 from swapstack.stages.base import Stage
 from swapstack.stages.standardise import Standardiser
 from swapstack.stages.wrapper import Wrapper
@@ -34,11 +37,23 @@ class AnyEstimator(Wrapper, Learner):
         return {} if takes_frame and not self.target_encode else super().stages()
 
     def fit(self, table: Table, labels: Labels) -> Self:
-        self.numeric_, self.outputs_ = labels.numeric, labels.outputs
         with self.unfitted() as estimator:
             self.is_pipeline_ = isinstance(estimator, Pipeline)
-            self.standardiser_ = None if self.frame or self.is_pipeline_ else Standardiser(table)
+        if self.frame or not self.is_pipeline_:
+            return self._fit(table, labels, self.frame)
+        try:
+            return self._fit(table, labels, frame=True)
+        except InputError as refusal:  # it may have no step for strings or gaps
+            with suppress(InputError):
+                self._fit(table, labels, frame=False)
+                say(f"{self.name} gets standardised numbers, as the DataFrame failed: {refusal}")
+                return self
+            raise
 
+    def _fit(self, table: Table, labels: Labels, frame: bool) -> Self:
+        self.numeric_, self.outputs_ = labels.numeric, labels.outputs
+        self.standardiser_ = None if frame else Standardiser(table)
+        with self.unfitted() as estimator:
             y = labels.y
             if _classifies(estimator):  # a fold may lack a class, and libraries want no gap
                 self.classes_, y = np.unique(y.astype(int), return_inverse=True)
