@@ -1,2 +1,0 @@
-classification: 1
-ssl: 1
