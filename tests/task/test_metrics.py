@@ -176,6 +176,19 @@ def test_a_threshold_is_found_wherever_its_narrow_range_lies(rows, share):
     assert low < Decision.fit(own, y, p, None)(own, p).mean() < high
 
 
+def test_a_threshold_keeps_back_from_a_cliff_in_the_score():
+    """These rows' best threshold is at the edge, where new rows fall off half of the time."""
+    code = "def own(y, p): return y @ p / y.sum() * (y @ p >= 0.9 * p.sum())"
+    Path("mine.py").write_text(f"{code}\nown.labels = own.higher_is_better = True")
+    random, own = np.random.default_rng(0), task("mine.py:own")
+    thresholds = []
+    for _ in range(20):
+        p = random.random((1000, 1))
+        y = 1.0 * (random.random(p.shape) < p)
+        thresholds.append(Decision.fit(own, y, p, None).cuts[0].points[0])
+    assert 0.8 < np.median(thresholds) < 0.83  # above 0.8, nine rows in ten are positive
+
+
 @given(st.integers(-8, 8), st.sampled_from(["positive", "zeros", "signed"]))
 def test_the_learners_scale_for_mape_ignores_the_targets_units(power, kind):
     y = np.random.default_rng(0).lognormal(size=(200, 1))
