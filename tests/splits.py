@@ -44,6 +44,13 @@ def partly_new_groups(random):
     )
 
 
+def new_pairs(random):
+    shop, item = random.integers(20, size=2400), random.integers(10, size=2400)
+    effect = random.normal(size=(20, 10))[shop, item]
+    rows = _rows(random, effect, shop=shop, item=[f"i{i}" for i in item])
+    return rows, (random.random((20, 10)) < 0.3)[shop, item]
+
+
 def copied_rows(random):
     rows = _rows(random, random.normal(size=1200), z=random.random(1200))
     source = np.append(random.integers(500, size=1500), np.arange(500, 1200))

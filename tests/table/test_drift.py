@@ -103,6 +103,34 @@ def test_unknown_spellings_stop_predict(made, tmp_path, levels, spell, rows):
         reader.read(batch.assign(kind=spell(batch["kind"])))
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "shares"),
+    [
+        (["low", "medium", "high"], ["bajo", "medio", "alto"], None),
+        (["low", "medium", "high"], ["low", "average", "high"], None),
+        (
+            ["red", "green", "blue", "black"],
+            ["rouge", "vert", "bleu", "noir"],
+            [0.5, 0.3, 0.1, 0.1],
+        ),
+        ([1, 2, 3, 4, 5], [10, 20, 30, 40, 50], None),
+        ([1, 2, 3, 4, 5], [0] * 5, None),
+    ],
+)
+def test_a_few_values_in_another_language_or_unit_are_no_new_groups(made, old, new, shares):
+    level = made.random.choice(len(old), 600, p=shares)
+    kind = np.where(np.arange(600) < 400, np.array(old)[level], np.array(new)[level])
+    with pytest.raises(InputError, match="'kind'"):
+        regression(made, level, kind=kind)
+
+
+def test_as_many_new_words_are_groups_if_their_sizes_differ(made):
+    sizes = [135, 135, 130, 150, 30, 20]
+    place = np.repeat(["Oslo", "Rome", "Bern", "Kyiv", "Lyon", "Sofia"], sizes)
+    regression(made, pd.factorize(place)[0], kind=place)
+    assert made.config.folds.by == "kind"
+
+
 def test_shuffled_folds_by_choice_run_on_later_weeks(made, capsys):
     week = np.arange(600) // 10
     made.write(week=week, y=week + made.rows["a"])

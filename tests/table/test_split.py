@@ -42,6 +42,7 @@ def errors(data, answers):
         (splits.shuffled, "stratified", set()),
         (splits.new_groups, "group", {"by"}),
         (splits.partly_new_groups, "group", {"by", "new"}),
+        (splits.new_pairs, "group", {"by"}),
         (splits.copied_rows, "group", {"by"}),
         (splits.blocks, "blocks", {"by", "span"}),
         (splits.later, "time", {"by", "horizon"}),
@@ -103,6 +104,31 @@ def test_among_few_groups_no_one_group_stops_training(made):
     folds = load(made, rows, site >= 4).folds
     assert pd.crosstab(folds.fold, site[site < 4]).gt(0).sum().tolist() == [1] * 4
     assert pd.crosstab(folds.inner(folds.train_rows(None), 0), site[site < 4]).gt(0).all(axis=None)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_few_sites_may_have_any_numbers_as_names(made, seed):
+    random = np.random.default_rng(seed)
+    old, new = random.integers(3, 11), random.integers(1, 7)
+    site = random.integers(old + new, size=400)
+    names = random.choice(np.arange(200, 1000), 20, replace=False)
+    rows = pd.DataFrame({"k": names[site], "x": random.random(400), "y": random.random(400)})
+    load(made, rows, site >= old)
+    assert (made.config.folds.kind, made.config.folds.by) == ("group", "k")
+
+
+def test_extra_rows_leave_the_folds_of_partly_new_groups_as_they_are(made):
+    rows = made.rows.assign(who=np.arange(600) // 5)
+    settings = ["folds.kind=group", "folds.by=who", "folds.new=0.5"]
+    alone = made.load(*settings, frames={"train": rows[:400]}).folds
+    joined = made.load(*settings, frames={"train": rows[:400], "extra": [rows[400:]]}).folds
+    assert joined.fold[:400].tolist() == alone.fold.tolist()
+
+
+def test_a_clock_is_found_though_its_numbers_repeat_like_codes(made):
+    day = np.repeat(np.arange(120), made.random.choice([2, 40], 120))
+    rows = pd.DataFrame({"k": day, "y": day + made.random.normal(size=len(day))})
+    assert load(made, rows, day >= 100).folds.in_time and "k" in made.config.columns["code"]
 
 
 CITIES = ["Oslo", "Rome", "Bern", "Madrid", "Vienna", "Lisbon", "Prague", "Dublin", "Kyiv", "Sofia"]

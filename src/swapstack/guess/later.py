@@ -5,11 +5,12 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from swapstack.guess.distance import Column, Split, excess, joined, short
+from swapstack.guess.column import Column, Split, joined, keys_among, short
 from swapstack.guess.roles import named_like_code, named_like_time
 from swapstack.table import values
-from swapstack.table.drift import SIGNIFICANT
-from swapstack.table.forward import clock, steps_in_series, usual_step
+from swapstack.table.dates import clock
+from swapstack.table.distance import SIGNIFICANT, excess
+from swapstack.table.forward import steps_in_series, usual_step
 
 MOST = 0.9  # of the test rows; a few stray times change nothing
 CLOCKS = 4  # the most columns that are tried as the clock of a series
@@ -40,7 +41,7 @@ def after_all_rows(
 
 
 def _is_later(column: Column) -> bool:
-    if not column.ordered or len(column.old) < 0.8 * column.is_train.sum() or not len(column.new):
+    if not column.ordered or len(column.old) < 0.8 * len(column.train) or not len(column.new):
         return False
     end = np.quantile(column.old, 0.98, method="lower")
     return bool(np.mean(column.new >= end) > MOST and column.old.min() < end < column.new.max())
@@ -69,13 +70,12 @@ def after_each_series(
     clocks.sort(
         key=lambda c: (c.role != "date", not named_like_time(c.name), -excess(c.new, c.old))
     )
-    keys = [c for c in columns if c.whole and c.role != "date" and len(c.known) < MOST * len(c.old)]
-    keys.sort(key=lambda column: -len(column.known))
+    keys = keys_among([column for column in columns if column.role != "date"])
     for by in clocks[:CLOCKS]:
         others = [key for key in keys if key is not by]
-        for series in [*combinations(others[:12], 1), *combinations(others[:5], 2)]:
+        for series in [*combinations(others, 1), *combinations(others[:5], 2)]:
             # The sample rules out most of them, and all the rows settle it.
-            if not _come_last(by.cells, joined(series), by.is_train.sum()):
+            if not _come_last(by.cells, joined(series), len(by.train)):
                 continue
             names = [key.name for key in series]
             time = clock([train[by.name], test[by.name]])

@@ -18,6 +18,9 @@ Guess = tuple[Role, str]  # a role, and its reason where that is not plain to se
 CODE_WORDS = {"id", "cat", "code", "type", "class", "category", "zip", "zipcode", "nbr", "key"}
 ROW_WORDS = {"row", "index", "idx", "n", "no", "nr", "num", "number"}
 TIME_WORDS = {"time", "timestamp", "date", "year", "month", "week", "day", "hour", "period"}
+GROUP_WORDS = {"site", "city", "town", "region", "state", "country", "location", "station", "farm"}
+GROUP_WORDS |= {"store", "shop", "branch", "school", "hospital", "centre", "center", "lab", "team"}
+GROUP_WORDS |= {"subject", "patient", "user", "customer", "person", "name", "group", "id"}
 WITH_UNIT = r"\(?-?[$€£¥]? ?-?\d[\d.,]* ?([^\d\s]{0,8})"
 
 
@@ -127,6 +130,10 @@ def named_like_code(name: str) -> bool:
     [True, True, True, False]
     """
     return not CODE_WORDS.isdisjoint(_words(name)[-1:])
+
+
+def named_like_group(name: str) -> bool:
+    return not GROUP_WORDS.isdisjoint(_words(name)[-1:])
 
 
 def named_like_time(name: str) -> bool:

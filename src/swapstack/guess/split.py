@@ -11,7 +11,7 @@ import pandas as pd
 
 from swapstack.config.settings import Config, FoldSettings, Role
 from swapstack.guess import apart, later
-from swapstack.guess.distance import Column, Split
+from swapstack.guess.column import Column, Split
 from swapstack.guess.findings import Findings
 from swapstack.guess.roles import named_like_code
 from swapstack.progress import say

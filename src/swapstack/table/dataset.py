@@ -18,7 +18,7 @@ from swapstack.config.settings import Config, Join, Role
 from swapstack.errors import InputError
 from swapstack.progress import say
 from swapstack.table import drift, twins
-from swapstack.table.folds import Folds, make_folds
+from swapstack.table.folds import Folds, columns_in, make_folds
 from swapstack.table.forward import with_dates
 from swapstack.table.hook import Features, fit_features
 from swapstack.table.ids import refuse_totals, row_ids, training_ids
@@ -182,10 +182,11 @@ def load_dataset(config: Config, rows: Rows, table: Table, training: bool = True
         )
     profiles = fit_profiles(table[:n], folds, config.folds.by)
     new = table[len(y) :]
-    if training or (test is not None and drift.compare(profiles, new, test)):
+    changes = {} if test is None else drift.compare(profiles, new, test)
+    if training or changes:
         find_what_matters(profiles, table[:n], y[:n], rows.task.kind == "multiclass")
+    drift.report(changes, profiles, new, rows.sheets[-1].source, config.allow_drift)
     if test is not None:
-        drift.check(profiles, new, rows.sheets[-1], config.allow_drift)
         for sheet, extra in zip(rows.sheets[1:], frames[1:], strict=False):
             twins.refuse_test_rows(extra, frames[0], test, features, sheet.source)
     reader = Reader(
@@ -229,7 +230,7 @@ def _read(config: Config, frames: Mapping[str, Any]) -> tuple[list[Sheet], list[
 
     listed = [name for names in config.columns.values() for name in names]
     keys = [name for join in config.join for name in join.on]
-    keys += [config.folds.by, *config.folds.series]
+    keys += [*columns_in(config.folds.by), *config.folds.series]
     names = [name for name in (*listed, *keys, config.weight) if name]
     text = [name for name in (config.id, *config.targets) if name]
     needed = {name.casefold() for name in (*names, *text, *re.findall(ID_PART, config.id))}

@@ -97,15 +97,28 @@ def days(when: pd.Series) -> np.ndarray:
     return ((when - pd.Timestamp("2020-01-01")) / pd.Timedelta(days=1)).to_numpy(np.float64)
 
 
-def moments(columns: Sequence[pd.Series], date_format: str = "") -> list[np.ndarray]:
-    """For each file, numbers that put a column of dates, periods or numbers in order of time."""
-    if is_period(columns[0]):
-        found = [column.astype(str).str.extract(PERIOD).astype(float) for column in columns]
-        return [(f * PERIOD_WEIGHTS).sum(axis=1, min_count=1).to_numpy() for f in found]
-    if looks_like_dates(columns[0]) or values.words(columns[0]).mean() > 0.5:
-        form = fit_format(columns, date_format)
-        return [days(parse(column, form)) for column in columns]
-    return [values.numbers(column) for column in columns]
+def clock(columns: Sequence[pd.Series], date_format: str = "") -> np.ndarray:
+    """The times of several files' rows, joined. Dates count days, and 2024-W07 counts weeks."""
+    column = pd.concat(columns, ignore_index=True)
+    if column.dtype.kind == "M":
+        return days(column)
+    usual = values.sample(columns[0].dropna(), 500)  # the training rows say what kind of time it is
+    if is_period(usual):
+        index, texts = _texts(column)
+        parts = texts.str.extract(PERIOD).astype(float) * PERIOD_WEIGHTS
+        return _in_periods(np.append(parts.sum(axis=1, min_count=1), np.nan)[index])
+    if looks_like_dates(usual) or values.words(usual).mean() > 0.5:
+        return days(parse(column, fit_format([column], date_format)))
+    return _in_periods(values.numbers(column))
+
+
+def _in_periods(time: np.ndarray) -> np.ndarray:
+    """Count quarters, months or weeks such as 202412 and 202501 evenly. Other numbers stay."""
+    known = time[np.isfinite(time)]
+    if not len(known) or not 190_000 < known.min() <= known.max() < 210_000:
+        return time
+    lengths = [length for length in (4, 12, 52, 53) if (known % 100 <= length).all()]
+    return time // 100 * lengths[0] + time % 100 if lengths else time
 
 
 def _parse(texts: pd.Series, form: str) -> pd.Series:

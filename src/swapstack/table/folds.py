@@ -1,5 +1,6 @@
 """The folds that all learners share, and the inner folds that keep their choices honest."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +12,8 @@ import pyarrow.compute as pc
 
 from swapstack.config.settings import FoldSettings
 from swapstack.errors import InputError
-from swapstack.table import forward, own_folds, twins, values
-from swapstack.table.read import require
+from swapstack.table import dates, forward, own_folds, twins, values
+from swapstack.table.read import ID_PART, require
 
 INNER = 10
 WHOLE_ROW = "*"  # as folds.by: rows that agree in every feature make a group
@@ -83,6 +84,11 @@ def make_folds(
     return folds
 
 
+def columns_in(by: str) -> list[str]:
+    """The columns that `folds.by` names: one, or several as in "{shop}_{item}"."""
+    return re.findall(ID_PART, by) or [by]
+
+
 def _groups(
     settings: FoldSettings, frames: Sequence[pd.DataFrame], features: Sequence[str], form: str
 ) -> np.ndarray:
@@ -90,27 +96,18 @@ def _groups(
     group = np.arange(sum(map(len, frames)))
     if not settings.by or settings.kind == "time":
         return group
-    if settings.by == WHOLE_ROW:
-        keys = values.row_keys(frames[0], features)
-    elif settings.kind == "blocks":
-        keys = values.keys(
-            pd.Series(forward.clock(_by(settings.by, frames), form) // settings.span)
-        )
+    if settings.kind == "blocks":
+        keys = values.keys(pd.Series(dates.clock(_by(settings.by, frames), form) // settings.span))
     else:
-        keys = np.concatenate([values.keys(column) for column in _by(settings.by, frames)])
+        keys = _keys(features if settings.by == WHOLE_ROW else columns_in(settings.by), frames)
     numbers = np.unique(keys, return_inverse=True)[1]
-    whole = (keys != 0) & held_whole(numbers, settings.new, np.random.default_rng(settings.seed))
-    group += len(group)
-    group[np.flatnonzero(whole)] = numbers[whole]
-    return group
 
-
-def held_whole(group: np.ndarray, share: float, random: np.random.Generator) -> np.ndarray:
-    """Whether each row is in one of some groups, drawn at random, that have `share` of the rows."""
-    sizes = np.bincount(group)
-    order = random.permutation(len(sizes))
+    # Groups are drawn until they have the share `new` of the training rows. The rest are shuffled.
+    names, sizes = np.unique(numbers[: len(frames[0])], return_counts=True)
+    order = np.random.default_rng(settings.seed).permutation(len(names))
     middles = np.cumsum(sizes[order]) - sizes[order] / 2
-    return np.isin(group, order[middles <= share * len(group)])
+    shuffled = names[order[middles > settings.new * len(frames[0])]]
+    return np.where((keys == 0) | np.isin(numbers, shuffled), len(group) + group, numbers)
 
 
 def _side_by_side(settings: FoldSettings, ids: pd.Index, y: np.ndarray, group: np.ndarray) -> Folds:
@@ -141,11 +138,9 @@ def _in_time(
     settings: FoldSettings, frames: Sequence[pd.DataFrame], ids: pd.Index, date_format: str
 ) -> Folds:
     n = len(ids)
-    time = order = forward.clock(_by(settings.by, frames), date_format)
+    time = order = dates.clock(_by(settings.by, frames), date_format)
     if settings.series:
-        keys = [pd.concat(_by(name, frames), ignore_index=True) for name in settings.series]
-        series = values.row_keys(pd.concat(keys, axis=1), settings.series)
-        order = forward.steps_in_series(time, series, n)
+        order = forward.steps_in_series(time, _keys(settings.series, frames), n)
     gap = forward.possible_gap(order[:n], settings.horizon, settings.gap)
 
     fold, names = np.full(len(time), -1), None
@@ -181,7 +176,7 @@ def _by_splitter(
 
     time = None
     if in_time and settings.kind == "time" and settings.by:
-        time = forward.clock(_by(settings.by, frames), date_format)
+        time = dates.clock(_by(settings.by, frames), date_format)
     elif in_time:  # the order of the folds, then of the rows
         time = np.append(np.argsort(np.argsort(fold, kind="stable")), np.full(added, np.nan))
     if time is not None:
@@ -196,6 +191,12 @@ def _by(name: str, frames: Sequence[pd.DataFrame]) -> list[pd.Series]:
     """A column of each file. An extra file may lack it."""
     require(frames[0], name, "Correct the settings of the folds.")
     return [frame.get(name, frames[0][name][:0].reindex(frame.index)) for frame in frames]
+
+
+def _keys(names: Sequence[str], frames: Sequence[pd.DataFrame]) -> np.ndarray:
+    """A hash that the rows of all the files share if they agree in these columns."""
+    files = zip(*(_by(name, frames) for name in names), strict=True)
+    return np.concatenate([values.row_keys(pd.concat(own, axis=1), names) for own in files])
 
 
 def deal(

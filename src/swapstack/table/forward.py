@@ -7,7 +7,6 @@ import pandas as pd
 
 from swapstack.errors import InputError
 from swapstack.progress import say
-from swapstack.table import dates, values
 from swapstack.table.table import Table
 
 LAST_PAST = 0.4  # the last fold trains on this share of the rows at least
@@ -24,26 +23,6 @@ def with_dates(frames: Sequence[pd.DataFrame], table: Table) -> list[pd.DataFram
             dated[-1][name] = parsed[name].to_numpy()[start : start + len(frame)]
         start += len(frame)
     return dated
-
-
-def clock(columns: Sequence[pd.Series], date_format: str = "") -> np.ndarray:
-    """The times of several files' rows, joined. Dates count days, and 2024-W07 counts weeks."""
-    column = pd.concat(columns, ignore_index=True)
-    if column.dtype.kind == "M":
-        return dates.days(column)
-    index, distinct = pd.factorize(column, use_na_sentinel=False)
-    usual = values.sample(columns[0].dropna(), 500)  # the training rows say what kind of time it is
-    time = dates.moments([usual, pd.Series(distinct, name=column.name)], date_format)[1]
-    return in_periods(time)[index]
-
-
-def in_periods(time: np.ndarray) -> np.ndarray:
-    """Count quarters, months or weeks such as 202412 and 202501 evenly. Other numbers stay."""
-    known = time[np.isfinite(time)]
-    if not len(known) or not 190_000 < known.min() <= known.max() < 210_000:
-        return time
-    lengths = [length for length in (4, 12, 52, 53) if (known % 100 <= length).all()]
-    return time // 100 * lengths[0] + time % 100 if lengths else time
 
 
 def steps_in_series(time: np.ndarray, series: np.ndarray, n: int) -> np.ndarray:

@@ -1,17 +1,15 @@
 """What a run keeps of each training column, so that new rows can be compared with it."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 from scipy.special import chdtrc
 
 from swapstack.table import values
+from swapstack.table.distance import is_familiar, is_filled, present
 from swapstack.table.folds import Folds, deal
 from swapstack.table.table import Table
 
-MIN_CELLS = 10  # fewer cells are no evidence
 PARTS = 20  # the most that the training rows are cut into, to see how they differ among themselves
 
 
@@ -19,16 +17,13 @@ class Profile(BaseModel):
     """A column of the training rows, and how far validation rows get from their training rows."""
 
     matters: bool = True  # whether models depend on it
-    rows: int = 10**9  # the defaults raise no alarm where an older run stored no figure
-    ties: float = 1e9  # how many rows share a typical row's value
-    filled: float  # the share of cells that are not missing
-    least_filled: float = 1.0  # the same, in the validation rows where it is least
-    familiar: float = 0.0  # the least share of validation rows of a known level, or in range
-    trends: bool = False  # whether it moves with the time or the groups that make the folds
-    absent: list[int] = []  # the levels that no training row has
-    limits: list[float] = []  # the least and the greatest number
-    two_valued: bool = False
-    quantiles: list[float] = []  # of the numbers other than 0, which is the same on any scale
+    rows: int
+    ties: float  # how many rows share a typical row's value
+    filled: float  # the least share of validation rows that are not missing
+    familiar: float = 0.0  # the least share of those with a known level, or in range
+    moves: bool = False  # whether it moves with the time or the groups that make the folds
+    levels: dict[str, int] = {}  # the rows of each
+    numbers: list[float] = []  # up to 101 quantiles of those other than 0; and 0, if it occurs
 
 
 def fit_profiles(train: Table, folds: Folds, by: str) -> dict[str, Profile]:
@@ -37,15 +32,15 @@ def fit_profiles(train: Table, folds: Folds, by: str) -> dict[str, Profile]:
     rows = values.sample(np.arange(len(train)))
     part, splits = _validations(folds, rows, by)
     profiles = {}
-    for name, column in columns_of(train):
+    for name in schema.names:
+        column = train.column(name)
         cells = column[rows]
         filled = is_filled(cells)
         counts = np.unique(cells[filled], return_counts=True)[1]
         profile = profiles[name] = Profile(
             rows=len(train),
             ties=1 + counts @ (counts - 1) / max(1, counts.sum()) * len(train) / len(rows),
-            filled=filled.mean(),
-            least_filled=min(filled[valid].mean() for valid, _ in splits),
+            filled=min(filled.mean(), *(filled[valid].mean() for valid, _ in splits)),
         )
         origin = schema.origin(name)
         role = schema.roles[origin]
@@ -53,22 +48,17 @@ def fit_profiles(train: Table, folds: Folds, by: str) -> dict[str, Profile]:
         if origin == by or role in ("date", "text") or is_code_number or not filled.any():
             continue  # new values are to be expected
 
-        profile.familiar = min(_familiar(cells[valid], cells[past]) for valid, past in splits)
+        familiar = [is_familiar(cells[valid], cells[past]) for valid, past in splits]
+        profile.familiar = min((own.mean() for own in familiar if len(own)), default=1.0)
         counts_rows = bool(np.all(np.diff(cells) > 0))
-        profile.trends = counts_rows or (bool(by) and _explained(cells, part) > 0.25)
+        profile.moves = counts_rows or (bool(by) and _explained(cells, part) > 0.25)
         if name in schema.levels:
-            sizes = np.bincount(column + 1, minlength=len(schema.levels[name]) + 1)[1:]
-            profile.absent = np.flatnonzero(sizes == 0).tolist()
-            if not by:  # all the rows know more levels than the sample does
-                profile.familiar = sizes[sizes > 1].sum() / sizes.sum()
+            sizes = pd.Series(present(column)).value_counts()
+            profile.levels = {schema.levels[name][code]: size for code, size in sizes.items()}
         else:
-            numbers = present_cells(column).astype(np.float64) + schema.offsets.get(name, 0)
-            profile.limits = [numbers.min(), numbers.max()]
-            profile.two_valued = len(counts) == 2
-            nonzero = values.sample(numbers[numbers != 0])
-            if len(nonzero) >= MIN_CELLS:
-                shares = np.linspace(0, 1, 101)
-                profile.quantiles = np.quantile(nonzero, shares, method="lower").tolist()
+            others = np.sort(present(column[column != 0]))
+            places = np.linspace(0, len(others) - 1, min(101, len(others))).astype(int)
+            profile.numbers = [*others[places].tolist(), *column[column == 0][:1].tolist()]
     return profiles
 
 
@@ -89,15 +79,6 @@ def _validations(
     part = age // length
     parts = np.unique(part)
     return part, [(part == k, part > k) for k in parts[: max(1, len(parts) - 1)]]
-
-
-def _familiar(valid: np.ndarray, train: np.ndarray) -> float:
-    valid, train = present_cells(valid), present_cells(train)
-    if not len(valid) or not len(train):
-        return 1.0
-    if valid.dtype.kind == "f":
-        return float(np.mean((valid >= train.min()) & (valid <= train.max())))
-    return float(np.isin(valid, train).mean())
 
 
 def _explained(cells: np.ndarray, part: np.ndarray) -> float:
@@ -133,23 +114,6 @@ def find_what_matters(
         profiles[name].matters = bool(found)
 
 
-def columns_of(table: Table) -> Iterator[tuple[str, np.ndarray]]:
-    return zip(table.schema.names, [*table.numbers.T, *table.codes.T], strict=True)
-
-
-def is_filled(cells: np.ndarray) -> np.ndarray:
-    return ~np.isnan(cells) if cells.dtype.kind == "f" else cells >= 0
-
-
-def present_cells(cells: np.ndarray) -> np.ndarray:
-    return cells[is_filled(cells)]
-
-
 def quantile_bins(numbers: np.ndarray, count: int) -> np.ndarray:
-    """Each number's quantile. A popular value has a bin of its own, and missing cells have 0."""
-    if not len(ordered := np.sort(numbers[~np.isnan(numbers)])):
-        return np.zeros(len(numbers), int)
-    edges = ordered[np.arange(1, count) * len(ordered) // count]
-    popular = edges[1:][edges[1:] == edges[:-1]]
-    bins = 1 + np.searchsorted(edges, numbers, "right") - np.isin(numbers, popular)
-    return np.where(np.isnan(numbers), 0, bins)
+    """Each number's quantile, from 1. Equal numbers share one, and missing cells have 0."""
+    return np.ceil(count * pd.Series(numbers).rank(pct=True).fillna(0)).to_numpy(int)

@@ -75,5 +75,6 @@ class Reader(BaseModel):
         if self.features:
             sheet = self.features.added_to(sheet, features, self.columns.roles)
         table = self.columns.table([sheet])
-        drift.check(self.profiles, table, sheet, [*self.allow_drift, *allow_drift], batch=True)
+        changes = drift.compare(self.profiles, table, sheet.frame, batch=True)
+        drift.report(changes, self.profiles, table, sheet.source, [*self.allow_drift, *allow_drift])
         return ids, table

@@ -176,6 +176,13 @@ def codes(column: pd.Series, known: Sequence[str], cased: bool) -> np.ndarray:
     return np.array([*(place.get(spell(name), len(known)) for name in names), -1])[index]
 
 
+def level_numbers(column: pd.Series) -> np.ndarray:
+    """A number for each row's level, in any letter case; -1 for a missing cell."""
+    index, names = levels(column)
+    folded = np.array([name.casefold() for name in names], object)
+    return np.append(pd.factorize(folded)[0], -1)[index]
+
+
 def keys(column: pd.Series) -> np.ndarray:
     """A hash of each cell's meaning, the same in any file. It is 0 for a missing cell."""
     if column.dtype.kind == "f":
