@@ -7,6 +7,8 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 import torch
 from filelock import FileLock
@@ -15,6 +17,7 @@ from tables import TINY, TREES, competition, run, scores, write
 from swapstack.cli import main
 from swapstack.kinds import built_in
 from swapstack.runs import code
+from swapstack.task.task import Task
 
 
 def stored():
@@ -99,6 +102,21 @@ def test_an_edit_changes_the_fingerprints_that_it_could_affect(file, line, chang
     monkeypatch.setattr(code, "PACKAGE", copy)
     uncached = code.fingerprint.__wrapped__
     assert {name for name in modules if uncached(modules[name]) != before[name]} == changed
+
+
+def test_a_gap_has_one_hash_in_every_pandas():
+    days = pd.to_datetime(["2024-01-02", None])
+    for gap in (None, np.nan):
+        raw = pd.DataFrame({"note": pd.Series(["a b", gap], dtype=object), "day": days})
+        assert code.digest(raw) == "37302272f63941b4"
+
+
+def test_a_cpu_that_rounds_logarithms_otherwise_reuses_the_models(monkeypatch):
+    competition("regression", 200, "--metric=rmsle")
+    assert retrained(*TREES)
+    to_model = Task.to_model
+    monkeypatch.setattr(Task, "to_model", lambda task, y: np.nextafter(to_model(task, y), np.inf))
+    assert not retrained(*TREES)
 
 
 def test_damaged_files_are_trained_again(capsys):

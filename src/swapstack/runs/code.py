@@ -92,7 +92,8 @@ def digest(*things: object) -> str:
     sha = hashlib.sha256()
     for thing in things:
         if isinstance(thing, pd.DataFrame):
-            thing = pd.util.hash_pandas_object(thing.astype(str)).to_numpy()
+            texts = thing.astype(str).where(thing.notna(), "")  # each pandas spells a gap its way
+            thing = pd.util.hash_pandas_object(texts).to_numpy()
         if isinstance(thing, np.ndarray):
             sha.update(f"{thing.shape}{thing.dtype}".encode())
             sha.update(np.ascontiguousarray(thing.T).data)  # tables are stored by column

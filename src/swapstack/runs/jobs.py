@@ -75,8 +75,12 @@ class Planner:
         self.has_extra = len(data.y) > len(data.train_ids)
         schema = table.schema.model_dump()
         self.table = digest(table.numbers, table.codes, table.raw, schema, len(data.y))
-        y = task.to_model(data.y)
-        self.targets = [digest(own, data.weight, task.objective, task.outputs) for own in y.T]
+        # The last digit of a logarithm depends on the CPU, so `to_model` is hashed in float32.
+        learnt = task.to_model(data.y).astype(np.float32)
+        self.targets = [
+            digest(data.y[:, i], learnt[:, i], data.weight, task.objective, task.outputs)
+            for i in range(len(task.targets))
+        ]
         self.folds = {}
         for fold in [*range(len(folds.names)), ALL_ROWS]:
             rows = training_rows(data, fold)
