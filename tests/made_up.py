@@ -8,6 +8,7 @@ from scipy.special import expit, softmax
 
 from swapstack.config.load import to_toml
 from swapstack.config.settings import Config
+from swapstack.ensemble.gather import gather
 from swapstack.ensemble.predictions import Predictions
 from swapstack.runs.finish import finish
 from swapstack.runs.summary import Training
@@ -52,7 +53,9 @@ def finished(folder, p, code={}, **settings):
         task=p.task.kind, metric=p.task.metric, id="key", learners=list(p.oof), **settings
     )
     form = read_form(config, p.task, p.test_ids)
-    summary = finish(folder, [p], form, config.blend, Training(code=code))
+    summary = finish(
+        folder, gather([p], config.blend), form, config.blend.method, Training(code=code)
+    )
     (folder / "config.toml").write_text(to_toml(config))
     return summary
 

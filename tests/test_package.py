@@ -49,8 +49,9 @@ def test_the_demo_runs(source, request):
 # A part of the package may import only from its own line and those below it.
 LAYERS = """
     __main__ api cli
+    commands
     kaggle study
-    predict tuning train_one keywords
+    predict tuning keywords
     pipeline
     runs
     kinds report

@@ -12,7 +12,7 @@ from swapstack.cli import main
 from swapstack.config.load import Options, load
 from swapstack.errors import InputError
 from swapstack.kinds import resolved
-from swapstack.runs import formats
+from swapstack.runs import format1
 from swapstack.runs.summary import read_summary
 
 STORED = Path(__file__).parent / "stored"
@@ -39,7 +39,7 @@ def test_a_stored_run_opens_and_predicts_as_it_did(run):
 @pytest.mark.parametrize("run", [STORED / "format-1", MULTICLASS], ids=lambda folder: folder.name)
 def test_format_1_reads_a_frame_as_it_reads_a_file(run):
     rows = pd.read_csv(run / "rows.csv", dtype={"id": str}, keep_default_na=False, na_values="")
-    assert_as_stored(formats.predict(run, rows[rows.columns[::-1]], {}), run)
+    assert_as_stored(format1.predict(run, rows[rows.columns[::-1]], {}), run)
 
 
 def test_format_1_takes_a_decimal_comma_only_in_text():
@@ -48,11 +48,11 @@ def test_format_1_takes_a_decimal_comma_only_in_text():
     rows.to_csv("rows.csv", index=False, sep=";", decimal=",")
     rows.to_parquet("rows.parquet")
     for source in (rows, Path("rows.csv"), Path("rows.parquet")):
-        assert_as_stored(formats.predict(run, source, comma), run)
+        assert_as_stored(format1.predict(run, source, comma), run)
 
 
 def test_format_1_learners_add_up_to_the_blend():
-    ids, predictions = formats.learner_predictions(MULTICLASS, MULTICLASS / "rows.csv")
+    ids, predictions = format1.learner_predictions(MULTICLASS, MULTICLASS / "rows.csv")
     weights = read_summary(MULTICLASS).weights
     expected = table(MULTICLASS / "submission.csv").set_index("id")
     assert list(ids) == list(expected.index)
@@ -73,14 +73,14 @@ def test_format_1_learners_add_up_to_the_blend():
 def test_format_1_refuses_bad_rows(change, reason):
     change(table(MULTICLASS / "rows.csv")).to_csv("rows.csv", index=False)
     with pytest.raises(InputError, match=reason):
-        formats.predict(MULTICLASS, Path("rows.csv"), {})
+        format1.predict(MULTICLASS, Path("rows.csv"), {})
 
 
 def test_format_1_names_a_lost_model():
     run = Path(shutil.copytree(MULTICLASS, "run"))
     (lost := next(run.glob("models/dae-*"))).unlink()
     with pytest.raises(InputError, match=lost.name):
-        formats.predict(run, run / "rows.csv", {})
+        format1.predict(run, run / "rows.csv", {})
 
 
 def test_format_1_is_listed_compared_and_blended(capsys):

@@ -1,28 +1,24 @@
 """The `swapstack` command. It parses and calls, and imports nothing heavy before it must."""
 
-import sys
 from collections.abc import Callable, Sequence
 from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option, Typer
+from typer import Argument, Context, Option, Typer
 
-from swapstack.errors import InputError, RunError
-from swapstack.study.cli import Command, study
+from swapstack.errors import INTERRUPTED, InputError, RunError, print_error
 
 if TYPE_CHECKING:
     from swapstack.config.load import Options
 
-INTERRUPTED = 130
-
-app = Typer(
-    help="From a tabular competition's files to a submission.",
-    add_completion=False,
-    rich_markup_mode=None,  # plain help needs no further imports
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+PLAIN: dict[str, Any] = {
+    "add_completion": False,
+    "rich_markup_mode": None,  # plain help needs no further imports
+    "pretty_exceptions_enable": False,
+    "context_settings": {"help_option_names": ["-h", "--help"]},
+}
+app = Typer(help="From a tabular competition's files to a submission.", **PLAIN)
 
 Set = Annotated[
     list[str] | None,
@@ -95,21 +91,18 @@ def init(
 @with_options(*SHARED)
 def run(options: "Options") -> None:
     """Train every learner, blend them and write a submission."""
-    from swapstack.kaggle.inside import adapt
-    from swapstack.pipeline import run
+    from swapstack.commands import run
 
-    run(adapt(options))
+    run(options)
 
 
 @app.command()
 @with_options(*SHARED)
 def train(options: "Options", name: Name) -> None:
     """Train one learner, or one stage such as the autoencoder."""
-    from swapstack.kaggle.inside import adapt
-    from swapstack.runs.command import continued
-    from swapstack.train_one import train
+    from swapstack.commands import train
 
-    train(name, adapt(continued(options)))
+    train(name, options)
 
 
 @app.command()
@@ -118,15 +111,9 @@ def blend(
     options: "Options", sources: Annotated[list[Path] | None, Argument(metavar="[RUN]...")] = None
 ) -> None:
     """Blend several runs into --output, or the learners that are trained there."""
-    from swapstack.kaggle.inside import adapt
-    from swapstack.runs.combine import combine, reblend
+    from swapstack.commands import blend
 
-    if not sources:
-        reblend(adapt(options))
-    elif options.output:
-        combine(sources, options.output, options)
-    else:
-        raise InputError("Name a folder for the new run with --output.")
+    blend(sources or [], options)
 
 
 @app.command()
@@ -137,11 +124,9 @@ def tune(
     trials: Annotated[int, Option(min=1, metavar="N", help="in all, with earlier ones")] = 30,
 ) -> None:
     """Search one learner's or stage's settings, and print the best as TOML."""
-    from swapstack.kaggle.inside import adapt
-    from swapstack.runs.command import continued
-    from swapstack.tuning import tune
+    from swapstack.commands import tune
 
-    print(tune(name, trials, adapt(continued(options))))
+    print(tune(name, trials, options))
 
 
 @app.command()
@@ -254,7 +239,17 @@ def submit(
     submit(what, options, message, wait, again, notebook)
 
 
-app.command(cls=Command)(study)
+@app.command(
+    add_help_option=False,
+    context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
+)
+def study(context: Context) -> None:
+    """Compare autoencoder losses on data with missing values."""
+    from swapstack.study.cli import Command, study
+
+    parser = Typer(**PLAIN)
+    parser.command(cls=Command)(study)
+    parser(args=context.args, prog_name="swapstack study")
 
 
 def settings(argv: Sequence[str] | None = None) -> dict[str, Any]:
@@ -265,7 +260,7 @@ def settings(argv: Sequence[str] | None = None) -> dict[str, Any]:
         keywords.update({name: getattr(options, name) for name in SHARED})
         keywords["demo"] = options.demo or None
 
-    parser = Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+    parser = Typer(**PLAIN)
     parser.command()(with_options(*SHARED)(script))
     try:
         parser(args=argv)
@@ -280,10 +275,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         app(args=argv, prog_name="swapstack")
     except (InputError, RunError) as error:
-        print(f"swapstack: {error}", file=sys.stderr)
-        return 2 if isinstance(error, InputError) else 1
+        return print_error(error)
     except SystemExit as end:  # typer always ends this way
         if end.code == INTERRUPTED:
-            print("swapstack: stopped. The same command goes on from here.", file=sys.stderr)
+            return print_error(KeyboardInterrupt())
         return int(end.code or 0)
     return 0

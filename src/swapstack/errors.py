@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
+INTERRUPTED = 130  # the exit status after Ctrl-C
+
 
 class InputError(ValueError):
     """Bad files or settings: exit status 2. The message names the cause and the cure."""
@@ -14,17 +16,22 @@ class RunError(RuntimeError):
     """Work that began and could not finish: exit status 1. What was finished is kept."""
 
 
+def print_error(error: BaseException) -> int:
+    """Returns its exit status."""
+    if isinstance(error, KeyboardInterrupt):
+        print("swapstack: stopped. The same command goes on from here.", file=sys.stderr)
+        return INTERRUPTED
+    print(f"swapstack: {error}", file=sys.stderr)
+    return 2 if isinstance(error, InputError) else 1
+
+
 @contextmanager
 def exit_status() -> Iterator[None]:
     """End a script as the command ends: with the message and its status, and no traceback."""
     try:
         yield
-    except (InputError, RunError) as error:
-        print(f"swapstack: {error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, InputError) else 1)
-    except KeyboardInterrupt:
-        print("swapstack: stopped. The same command goes on from here.", file=sys.stderr)
-        sys.exit(130)
+    except (InputError, RunError, KeyboardInterrupt) as error:
+        sys.exit(print_error(error))
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -1,4 +1,4 @@
-"""Writing that a kill or a full disk cannot leave half done."""
+"""Reading with plain errors, and writing that a kill or a full disk cannot leave half done."""
 
 import atexit
 import hashlib
@@ -11,29 +11,47 @@ from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
-from swapstack.errors import RunError
+from swapstack.errors import InputError, RunError
 from swapstack.progress import say
+
+
+def read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def sha256(path: Path) -> str:
+    return hashlib.sha256(read(path)).hexdigest()
+
+
+@contextmanager
+def writing(place: Path) -> Iterator[None]:
+    """Explain a full disk, or a file or folder that is read-only."""
+    try:
+        yield
+    except OSError as error:
+        raise RunError(
+            f"Cannot write {place}: {error.strerror or error}. What was finished is kept: "
+            "put that right and repeat the command."
+        ) from error
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[BinaryIO]:
     """Open a file that takes `path`'s place only once it is whole and on the disk."""
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
+    with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise RunError(
-            f"Cannot write {path}: {error.strerror or error}. What was finished is kept: "
-            "put that right and repeat the command."
-        ) from error
-    finally:
-        if partial.exists():
-            partial.unlink()
+        try:
+            with partial.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
 
 
 def write(path: Path, content: str | bytes) -> None:
@@ -43,11 +61,16 @@ def write(path: Path, content: str | bytes) -> None:
 
 def write_keeping(path: Path, content: bytes) -> None:
     """Write a file that a person may care about. A different, earlier one is kept beside it."""
-    if path.is_file() and (earlier := path.read_bytes()) != content:
-        kept = path.with_stem(f"{path.stem}.{hashlib.sha256(earlier).hexdigest()[:8]}")
-        write(kept, earlier)
+    if path.is_file() and read(path) != content:
+        kept = path.with_stem(f"{path.stem}.{sha256(path)[:8]}")
+        write(kept, read(path))
         say(f"The earlier, different {path.name} is kept as {kept}.")
     write(path, content)
+
+
+def move(source: Path, destination: Path) -> None:
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    source.replace(destination)
 
 
 @cache

@@ -1,21 +1,32 @@
 """Python's keywords as settings. An object is named where a name is enough, and else saved."""
 
 import inspect
+import tempfile
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import pyarrow.parquet
 from sklearn.model_selection import PredefinedSplit, check_cv
 
-from swapstack import objects, usercode
+from swapstack import files, objects, usercode
 from swapstack.config.load import Layer, Options
 from swapstack.errors import InputError
 from swapstack.kinds import KINDS, NOT_SETTINGS
 from swapstack.stages.wrapper import unfitted_copy
+from swapstack.table.read import to_arrow
 
 PLACES = ("competition", "output", "submission")
+
+
+def to_inputs(train: Any, test: Any, keywords: Mapping[str, Any]) -> tuple[Options, dict[str, Any]]:
+    """The settings, and the tables that stand in for a competition's files."""
+    settings = dict(keywords)
+    frames = _frames(train, test, settings)
+    return to_options(settings), frames
 
 
 def to_options(keywords: Mapping[str, Any]) -> Options:
@@ -161,3 +172,49 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Path):
         return str(value)
     return value if isinstance(value, str | int | float) else None
+
+
+def _frames(train: Any, test: Any, settings: Layer) -> dict[str, Any]:
+    """Take the tables out of the settings."""
+    if isinstance(settings.get("join"), list | tuple):
+        settings["join"] = [_side_table(join, i) for i, join in enumerate(settings["join"], 1)]
+    if train is None:
+        if test is not None:
+            raise InputError("Give the training rows too, or neither.")
+        return {}
+    if "folds" in settings:
+        settings["folds"] = _in_order_of(train, settings["folds"])
+    extra = settings.pop("extra", [])
+    if not isinstance(extra, list | tuple):
+        extra = [extra]
+    frames = {
+        "train": as_rows(train),
+        "test": as_rows(test),
+        "sample_submission": as_rows(settings.pop("sample_submission", None)),
+        "extra": [as_rows(rows) for rows in extra],
+    }
+    return {name: rows for name, rows in frames.items() if rows is not None}
+
+
+def _in_order_of(train: Any, folds: Any) -> Any:
+    """A Series of fold numbers with the frame's labels is matched by those."""
+    if not isinstance(train, pd.DataFrame):
+        return folds
+    if isinstance(folds, str) and folds in train:
+        raise InputError(f"For folds from a column, pass folds=train.pop({folds!r}).")
+    if isinstance(folds, pd.Series) and folds.index.is_unique:
+        return folds.loc[train.index] if train.index.isin(folds.index).all() else folds
+    return folds
+
+
+def _side_table(join: Any, number: int) -> Any:
+    """A frame as `file` is saved, as other objects are. Its columns become `joinN.COLUMN`."""
+    if not (isinstance(join, dict) and hasattr(join.get("file"), "columns")):
+        return join
+    path = Path(tempfile.mkdtemp(dir=files.scratch()), f"join{number}.parquet")
+    pyarrow.parquet.write_table(to_arrow(join["file"], f"the frame of join {number}"), path)
+    return join | {"file": str(path)}
+
+
+def as_rows(rows: Any) -> Any:
+    return Path(rows) if isinstance(rows, str) else rows

@@ -1,4 +1,4 @@
-"""The cores and memory that this process may use, within a container's limits."""
+"""This machine: its cores and memory, within a container's limits, and whether it is Kaggle's."""
 
 import os
 import sys
@@ -18,7 +18,9 @@ _threads: list[int] = []
 
 def cores() -> int:
     wanted = os.environ.get("OMP_NUM_THREADS", "")
-    return min(joblib.cpu_count(), int(wanted) if wanted.isdecimal() and int(wanted) else 10**6)
+    if wanted.isdecimal() and int(wanted):
+        return min(joblib.cpu_count(), int(wanted))
+    return joblib.cpu_count()
 
 
 def memory() -> int:
@@ -53,3 +55,14 @@ def using_threads(count: int) -> Iterator[None]:
         _threads.append(count)
         stack.callback(_threads.pop)
         yield
+
+
+def kaggle_folder() -> Path:
+    """In a Kaggle notebook, it holds `input` and `working`."""
+    here = Path.cwd()
+    is_working = here.name == "working" and (here.parent / "input").is_dir()
+    return here.parent if is_working else Path("/kaggle")
+
+
+def on_kaggle() -> bool:
+    return (kaggle_folder() / "input").is_dir() and (kaggle_folder() / "working").is_dir()

@@ -8,9 +8,7 @@ import hashlib
 import pickle
 import re
 import sys
-import sysconfig
 from collections.abc import Iterator
-from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -18,9 +16,8 @@ import cloudpickle
 
 from swapstack import files
 from swapstack.errors import InputError
+from swapstack.usercode import PYTHON, is_installed
 
-PYTHON = "{}.{}".format(*sys.version_info)
-INSTALLED = (Path(__file__).parent, Path(sysconfig.get_path("stdlib")))
 HEAP_TYPE = 1 << 9  # the flag of a class that was written in Python
 
 
@@ -55,24 +52,6 @@ def save(thing: Any) -> str:
 def fingerprint(thing: Any) -> str:
     """The same for two objects that would do the same."""
     return _Description(thing).fingerprint
-
-
-def load(path: Path) -> dict[str, Any]:
-    """The saved object, by its name."""
-    python, content = pickle.loads(path.read_bytes())
-    if python != PYTHON:  # a function is saved as bytecode, which another version would crash on
-        raise InputError(
-            f"{path.name} was saved from a notebook under Python {python}, and this is {PYTHON}. "
-            f"Use Python {python}, or put that code in a .py file and repeat the run."
-        )
-    return pickle.loads(content)
-
-
-def is_installed(file: str) -> bool:
-    """Whether a file belongs to a library, rather than to the user."""
-    path = Path(file)
-    in_packages = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
-    return in_packages or any(path.is_relative_to(folder) for folder in INSTALLED)
 
 
 def is_from_library(thing: Any) -> bool:

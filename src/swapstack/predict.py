@@ -19,13 +19,13 @@ from swapstack.config.load import Layer, Options, merge, read_settings, validate
 from swapstack.config.settings import Config
 from swapstack.errors import InputError, RunError, suggest
 from swapstack.migrations import format2
-from swapstack.runs import formats
-from swapstack.runs.answers import answer, read_stored_form
+from swapstack.runs import format1
+from swapstack.runs.answers import answer
 from swapstack.runs.code import library_versions, package_zip
-from swapstack.runs.folder import WRITTEN, refuse_overwrite
+from swapstack.runs.folder import WRITTEN, is_format1, refuse_overwrite
 from swapstack.runs.jobs import Model
-from swapstack.runs.manifest import Manifest
 from swapstack.runs.store import Store
+from swapstack.runs.summary import Answers, Manifest
 from swapstack.table.reader import Reader
 from swapstack.table.submission import to_csv
 from swapstack.table.table import Table
@@ -49,8 +49,8 @@ def predict_file(folder: Path, file: Path, submission: Path, options: Options) -
 
 def predict(folder: Path, rows: Any, options: Options) -> pd.DataFrame:
     """The run's answers for a file or a DataFrame, in the submission's form."""
-    if formats.is_format1(folder) and not (folder / "blend.json").exists():
-        return formats.predict(folder, rows, options.layer())
+    if is_format1(folder) and not (folder / "blend.json").exists():
+        return format1.predict(folder, rows, options.layer())
     return _with_own_code("_answers", folder, rows, options.layer())
 
 
@@ -66,8 +66,8 @@ def _answers(folder: Path, rows: Any, changes: Layer) -> pd.DataFrame:
 
 def _learners(folder: Path, rows: Any, changes: Layer) -> tuple[pd.Index, dict[str, np.ndarray]]:
     """The rows' ids, and each learner's predictions `(rows, outputs)`."""
-    if formats.is_format1(folder):
-        return formats.learner_predictions(folder, rows)
+    if is_format1(folder):
+        return format1.learner_predictions(folder, rows)
     predictions: dict[str, np.ndarray] = {}
     members = sorted((folder / "members").glob("*"))  # where it is a blend of runs
     for member in members:
@@ -91,7 +91,7 @@ def _learners(folder: Path, rows: Any, changes: Layer) -> tuple[pd.Index, dict[s
 
 
 def _features(folder: Path, name: str, rows: Any, changes: Layer) -> pd.DataFrame:
-    if formats.is_format1(folder) or (folder / "members").exists():
+    if is_format1(folder) or (folder / "members").exists():
         raise InputError(f"{folder} is a blend of runs, or has format 1, so it has no stages.")
     manifest = Manifest.load(folder)
     if name not in manifest.stages:
@@ -113,7 +113,7 @@ def _features(folder: Path, name: str, rows: Any, changes: Layer) -> pd.DataFram
 
 
 def _read(folder: Path, rows: Any, changes: Layer) -> tuple[pd.Index, Table]:
-    first_row = read_stored_form(folder).first_row if (folder / "blend.json").exists() else 0
+    first_row = Answers.load(folder).form.first_row if (folder / "blend.json").exists() else 0
     allow_drift = _config(folder, changes).allow_drift
     return Reader.load(folder).read(rows, _config(folder, {}).features, first_row, allow_drift)
 

@@ -8,8 +8,10 @@ sklearn.svm:SVR            an installed library, which a run does not carry
 
 import ast
 import importlib
+import pickle
 import re
 import sys
+import sysconfig
 import tempfile
 import traceback
 from collections.abc import Callable, Iterable, Iterator
@@ -21,8 +23,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Self
 
-from swapstack import files, objects
+from swapstack import files
 from swapstack.errors import InputError, RunError, suggest
+
+PYTHON = "{}.{}".format(*sys.version_info)
+INSTALLED = (Path(__file__).parent, Path(sysconfig.get_path("stdlib")))
 
 # The modules of each version of the user's code, kept apart from those that the caller imported.
 _versions: dict[tuple[object, ...], dict[str, ModuleType]] = {}
@@ -44,12 +49,14 @@ def located(reference: str) -> str:
     """`MODULE:NAME` with its folder, if it is the user's own module and no installed library."""
     module, _, name = reference.partition(":")
     package = module.partition(".")[0]
-    if split(reference)[0] or not package.isidentifier() or not (spec := find_spec(package)):
+    is_module = package.isidentifier() and not split(reference)[0]
+    spec = find_spec(package) if is_module else None
+    if not spec:
         return reference
     places = list(spec.submodule_search_locations or [])
     if not places and spec.has_location:
         places = [str(spec.origin)]
-    if not places or objects.is_installed(places[0]):
+    if not places or is_installed(places[0]):
         return reference
     return f"{Path(places[0]).resolve().parent / module}:{name}"
 
@@ -64,6 +71,24 @@ def load(reference: str) -> Any:
     if not hasattr(module, name):
         raise InputError(f"{file} defines no {name!r}.{suggest(name, vars(module))}")
     return getattr(module, name)
+
+
+def load_saved(path: Path) -> dict[str, Any]:
+    """An object that objects.py saved, by its name."""
+    python, content = pickle.loads(files.read(path))
+    if python != PYTHON:  # a function is saved as bytecode, which another version would crash on
+        raise InputError(
+            f"{path.name} was saved from a notebook under Python {python}, and this is {PYTHON}. "
+            f"Use Python {python}, or put that code in a .py file and repeat the run."
+        )
+    return pickle.loads(content)
+
+
+def is_installed(file: str) -> bool:
+    """Whether a file belongs to a library, rather than to the user."""
+    path = Path(file)
+    in_packages = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+    return in_packages or any(path.is_relative_to(folder) for folder in INSTALLED)
 
 
 def bundle(references: Iterable[str]) -> dict[str, bytes]:
@@ -149,15 +174,6 @@ def with_imports(
     return found
 
 
-def parse(path: Path) -> ast.Module:
-    try:
-        return _parsed(_read(path), str(path))
-    except InputError:
-        raise
-    except (SyntaxError, ValueError) as error:
-        raise InputError(f"{path} is not valid Python in UTF-8: {error}") from None
-
-
 def _from_library(reference: str) -> Any:
     module, _, name = reference.partition(":")
     try:
@@ -177,9 +193,9 @@ def _import(path: Path) -> ModuleType:
         importlib.invalidate_caches()
         try:
             if path.suffix == ".pickle":
-                vars(module).update(objects.load(path))
+                vars(module).update(load_saved(path))
             else:
-                exec(compile(_read(path), path, "exec"), vars(module))
+                exec(compile(files.read(path), path, "exec"), vars(module))
         except BaseException:
             del sys.modules[name]
             raise
@@ -200,7 +216,7 @@ def _files(path: Path) -> dict[str, bytes]:
         paths = with_imports([path], root)
     else:
         paths = with_imports(_module_files(root, path.name.split(".")), root)
-    return {own.relative_to(root).as_posix(): _read(own) for own in paths}
+    return {own.relative_to(root).as_posix(): files.read(own) for own in paths}
 
 
 def _module_names(path: Path, contents: Iterable[str]) -> set[str]:
@@ -221,7 +237,7 @@ def _module_files(root: Path, parts: list[str]) -> list[Path]:
 
 def _imports(path: Path, root: Path) -> Iterator[list[str]]:
     """Each dotted name that the file may import, in parts."""
-    for node in ast.walk(parse(path)):
+    for node in ast.walk(_parsed(files.read(path), path)):
         if isinstance(node, ast.Import):
             yield from (alias.name.split(".") for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -234,14 +250,17 @@ def _with_users_lines(error: Exception, path: Path) -> InputError:
     who = path.stem.rpartition("-")[0] if path.suffix == ".pickle" else path
     message = f"{who} failed with {type(error).__name__}: {error}"
     for frame in traceback.extract_tb(error.__traceback__):
-        if not objects.is_installed(frame.filename) and not frame.filename.startswith("<frozen"):
+        if not is_installed(frame.filename) and not frame.filename.startswith("<frozen"):
             message += f"\n  {frame.filename}, line {frame.lineno}: {frame.line}"
     return InputError(message)
 
 
 @cache
-def _parsed(source: bytes, name: str) -> ast.Module:
-    return ast.parse(source, name)
+def _parsed(source: bytes, path: Path) -> ast.Module:
+    try:
+        return ast.parse(source, path)
+    except (SyntaxError, ValueError) as error:
+        raise InputError(f"{path} is not valid Python in UTF-8: {error}") from None
 
 
 @cache
@@ -254,10 +273,3 @@ def _copied(contents: tuple[tuple[str, bytes], ...]) -> Path:
 
 def _holds(path: Path, content: bytes) -> bool:
     return path.is_file() and path.read_bytes() == content
-
-
-def _read(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None

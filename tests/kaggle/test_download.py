@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from swapstack.kaggle.staging import contents
+from .standin import contents
 
 
 def zipped(**tables):

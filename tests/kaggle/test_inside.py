@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from swapstack import machine
 from swapstack.config.load import Options
 from swapstack.errors import InputError
 from swapstack.kaggle import inside
@@ -17,8 +18,10 @@ def root(tmp_path, monkeypatch):
     return tmp_path
 
 
-def test_elsewhere_nothing_changes():
-    assert inside.adapt(Options()) == Options()
+def test_a_notebook_is_told_by_its_folders(root, monkeypatch):
+    assert machine.on_kaggle()
+    monkeypatch.chdir(root)
+    assert not machine.on_kaggle()
 
 
 @pytest.mark.parametrize("layout", [PORTO, f"competitions/{PORTO}"])
@@ -45,7 +48,7 @@ def test_never_guesses_at_the_data(root, write):
 
 
 def test_takes_up_earlier_work_that_fit(root, write, monkeypatch):
-    for name in ["a.joblib", "a.checkpoint", "b.checkpoint", "c.checkpoint", ".d.partial"]:
+    for name in ["a.pickle", "b.checkpoint", "c.checkpoint", ".d.partial"]:
         write(root / "input/earlier/runs/full/models" / name, "old")
     write(root / "input/notebooks/me/other/runs/full/predictions/a.npz", "scores")
     models = write("runs/demo-quick/models/c.checkpoint", "new").parent
@@ -55,7 +58,7 @@ def test_takes_up_earlier_work_that_fit(root, write, monkeypatch):
     assert inside.adapt(Options(demo=True)).submission.name == "demo-submission.csv"
     assert Path("runs/demo-quick/predictions/a.npz").read_text() == "scores"
     assert {path.name: path.read_text() for path in models.iterdir()} == {
-        "a.joblib": "old",
+        "a.pickle": "old",
         "b.checkpoint": "old",
         "c.checkpoint": "new",
     }

@@ -15,8 +15,9 @@ import pytest
 
 from swapstack.kaggle import archive
 from swapstack.kaggle.job import supervise
-from swapstack.kaggle.staging import contents
 from swapstack.table.demo import ID_PREFIX, write_demo
+
+from .standin import contents
 
 SLUG = "porto-seguro-safe-driver-prediction"
 SMALL = ["--preset=quick", "--device=cpu", "--set=folds.count=2"]

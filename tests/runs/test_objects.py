@@ -16,7 +16,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
 from tables import rows
 
 import swapstack
-from swapstack import objects
+from swapstack import objects, usercode
 from swapstack.cli import main
 from swapstack.errors import InputError
 from swapstack.runs import code
@@ -104,9 +104,9 @@ def test_a_new_process_reuses_them_and_predicts_without_the_cells(repository, ca
 
 def test_an_object_from_another_python_is_refused_before_it_can_crash(monkeypatch):
     reference = objects.save(lambda: 1)
-    monkeypatch.setattr(objects, "PYTHON", "3.99")
+    monkeypatch.setattr(usercode, "PYTHON", "3.99")
     with pytest.raises(InputError, match="Use Python 3"):
-        objects.load(Path(reference.rpartition(":")[0]))
+        usercode.load_saved(Path(reference.rpartition(":")[0]))
 
 
 def test_estimators_and_pipelines_are_taken_as_they_are():

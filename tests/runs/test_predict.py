@@ -92,6 +92,9 @@ def test_config_repeats_a_run_with_the_features_that_made_it_and_train_takes_the
     assert main(["train", "lightgbm", "--output", "run"]) == 0
     for folder, name in (("again", "area"), ("run", "volume")):
         assert name in set(pd.read_csv(f"{folder}/importance.csv")["feature"])
+    Path("mine.py").unlink()  # as a notebook's saved objects are, once its kernel ends
+    assert main(["train", "lightgbm", "--output", "run"]) == 0
+    assert "volume" in set(pd.read_csv("run/importance.csv")["feature"])
 
 
 def test_blending_comparing_and_listing_run_nothing_from_the_folder():

@@ -13,7 +13,7 @@ from typing import Any
 import tomlkit
 from pydantic import ValidationError
 
-from swapstack import usercode
+from swapstack import files, usercode
 from swapstack.config.settings import Config
 from swapstack.errors import InputError, suggest
 from swapstack.progress import say
@@ -110,10 +110,9 @@ def validate(layer: Layer) -> Config:
 
 
 def read_toml(path: Path) -> Layer:
+    content = files.read(path)
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+        return tomllib.loads(content.decode("utf-8-sig"))
     except ValueError as error:
         raise InputError(f"{path} is not valid TOML in UTF-8: {error}.") from None
 
@@ -237,11 +236,23 @@ def anchored(layer: Layer, folder: Path) -> Layer:
     return map_paths(layer, anchor, anchor)
 
 
-def user_files(config: Config) -> list[str]:
-    """The Python files that the settings name."""
-    found: dict[str, str] = {}
-    map_paths(config.model_dump(), str, lambda file: found.setdefault(file, file))
-    return list(found)
+def named_files(layer: Layer) -> tuple[list[str], list[str]]:
+    """The paths of the tables, and of the Python files, that the settings name."""
+    data: dict[str, str] = {}
+    code: dict[str, str] = {}
+    map_paths(layer, lambda p: data.setdefault(p, p), lambda p: code.setdefault(p, p))
+    return list(data), list(code)
+
+
+def in_code_folder(file: str) -> str:
+    """Where a run, or a pushed notebook, keeps its copy of one of the user's files."""
+    return f"code/{Path(file).name}"
+
+
+def own_code(config: Config) -> dict[str, bytes]:
+    """The user's files and their imports, by their places in a run folder."""
+    contents = usercode.bundle(named_files(config.model_dump())[1])
+    return {f"code/{name}": content for name, content in contents.items()}
 
 
 def flatten(layer: Layer) -> Layer:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from swapstack.config.load import Options, load
 from swapstack.errors import RunError
+from swapstack.files import move, writing
 from swapstack.kaggle import client
-from swapstack.kaggle.staging import contents, move, staging
 from swapstack.progress import say
 
 
@@ -20,7 +20,11 @@ def download(slug: str | None, options: Options) -> None:
     slug = client.competition(slug or config.slug)
     folder = Path(config.input)
     say(f"Downloading {slug}")
-    with staging(folder) as stage:
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    # Inside the folder, so that moving a file into place is one step.
+    with writing(folder), tempfile.TemporaryDirectory(prefix=".download-", dir=folder) as hidden:
+        stage = Path(hidden)
         client.download(slug, stage)
         fresh = stage / "unpacked"
         names = _unpack(stage / f"{slug}.zip", fresh)
@@ -42,7 +46,7 @@ def _unpack(archive: Path, folder: Path) -> list[Path]:
     try:
         with zipfile.ZipFile(archive) as opened:
             opened.extractall(folder)  # checks every file's checksum
-        names = contents(folder)
+        names = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
         if not names:
             raise zipfile.BadZipFile("it holds no files")
     except (FileNotFoundError, EOFError, zipfile.BadZipFile, zlib.error) as error:

@@ -8,24 +8,17 @@ from swapstack import files
 from swapstack.config.load import Options, load, run_folder
 from swapstack.config.settings import Config
 from swapstack.errors import InputError
+from swapstack.kaggle import archive
+from swapstack.machine import kaggle_folder
 from swapstack.progress import say
 from swapstack.table.sources import locate
 
 WORKING_BYTES = 20 * 10**9  # all that Kaggle keeps of a notebook's output
 
 
-def kaggle_folder() -> Path:
-    """In a notebook, it holds `input` and `working`."""
-    here = Path.cwd()
-    is_working = here.name == "working" and (here.parent / "input").is_dir()
-    return here.parent if is_working else Path("/kaggle")
-
-
 def adapt(options: Options) -> Options:
-    """In a notebook, fill in the places that were not given, and take up attached output."""
+    """Fill in the places that were not given, and take up attached output."""
     kaggle = kaggle_folder()
-    if not ((kaggle / "input").is_dir() and (kaggle / "working").is_dir()):
-        return options
     config = load(options)
     working = kaggle / "working"
     folder = options.output or working / run_folder(options, config)
@@ -66,20 +59,12 @@ def competition_folder(config: Config) -> Path:
 
 def _take_up(kaggle: Path, folder: Path) -> None:
     """Copy in attached notebooks' work. A file's name hashes its causes, so stale ones lie idle."""
-    from swapstack.kaggle import archive  # every run imports this module, and few are on Kaggle
-
     runs = [
         *sorted(kaggle.glob("input/*/runs/*")),
         *sorted(kaggle.glob("input/notebooks/*/*/runs/*")),
     ]
     earlier = {folder / file.place: file for run in runs for file in archive.work(run)}
-    known = [*earlier, *folder.glob("models/*")]
-    trained = {path.stem for path in known if path.suffix != ".checkpoint"}
-    wanted = {
-        place: file
-        for place, file in earlier.items()
-        if not place.exists() and not (place.suffix == ".checkpoint" and place.stem in trained)
-    }
+    wanted = {place: file for place, file in earlier.items() if not place.exists()}
     if not wanted:
         return
     needed = sum(file.size for file in wanted.values())

@@ -18,6 +18,7 @@ from pathlib import Path
 from swapstack.config.load import Options, load
 from swapstack.errors import RunError
 from swapstack.kaggle import archive, inside
+from swapstack.machine import kaggle_folder
 from swapstack.table.sources import locate
 
 FAILURE = "failure.txt"  # in the notebook's output, if the command did not finish
@@ -43,7 +44,7 @@ class Job:
 
     def run(self, home: Path) -> int:
         """The notebook's exit status. `home` holds the package and competition.toml."""
-        working = inside.kaggle_folder() / "working"
+        working = kaggle_folder() / "working"
         settings = home / "competition.toml"
         paths = os.pathsep.join(filter(None, [str(home), os.environ.get("PYTHONPATH")]))
         env = os.environ | {"PYTHONPATH": paths, "PYTHONUNBUFFERED": "1", "PYTHONUTF8": "1"}

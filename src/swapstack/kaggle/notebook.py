@@ -15,8 +15,8 @@ from string import Template
 
 import tomlkit
 
-from swapstack import files, usercode
-from swapstack.config.load import map_paths, user_files
+from swapstack import files
+from swapstack.config.load import in_code_folder, map_paths, own_code
 from swapstack.config.settings import Config
 from swapstack.errors import InputError
 from swapstack.kaggle import client
@@ -81,9 +81,9 @@ def _is_alive(notebook: str) -> bool:
 def _script(config: Config, job: Job) -> str:
     """Equal code and settings give equal text, wherever the checkout is."""
     own = []
-    for name, content in usercode.bundle(user_files(config)).items():
+    for name, content in own_code(config).items():
         lines = _literal(content.splitlines(keepends=True) or [b""], indent=8)
-        own.append(f"    {'code/' + name!a}: {lines},\n")
+        own.append(f"    {name!a}: {lines},\n")
     text = Template(Path(__file__).with_name("script.tmpl").read_text("utf-8")).substitute(
         job=ascii(asdict(job)),
         settings=_literal(_settings(config, job.dataset).splitlines(keepends=True)),
@@ -114,7 +114,7 @@ def _settings(config: Config, dataset: str) -> str:
         return f"dataset/{name}"
 
     settings = config.model_dump(exclude={"input"})  # that is found when the notebook runs
-    return tomlkit.dumps(map_paths(settings, in_dataset, lambda file: f"code/{Path(file).name}"))
+    return tomlkit.dumps(map_paths(settings, in_dataset, in_code_folder))
 
 
 def _literal(pieces: Iterable[str | bytes], indent: int = 4) -> str:

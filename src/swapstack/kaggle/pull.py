@@ -11,13 +11,12 @@ from pathlib import Path
 import tomlkit
 
 from swapstack import files
-from swapstack.config.load import map_paths, read_toml, submission_file
+from swapstack.config.load import map_paths, named_files, read_toml, submission_file
 from swapstack.errors import InputError, RunError
 from swapstack.kaggle import archive, client
 from swapstack.kaggle.job import FAILURE, LOG_LINES
-from swapstack.kaggle.staging import move, writing
 from swapstack.progress import say
-from swapstack.runs.record import PUSH_OPTIONS, PUSHED, RUNS, SETTINGS, pushed, sha256
+from swapstack.runs.record import PUSH_OPTIONS, PUSHED, RUNS, SETTINGS, pushed
 from swapstack.runs.summary import read_summary
 
 # In a run folder: all that `submit`, `blend` and `compare` need.
@@ -36,7 +35,7 @@ def pull(notebook: str | None, output: Path | None, seconds: float) -> None:
 
     # What has arrived stays here after a failure. Another version has another log.
     stage = folder / f".pull-{hashlib.sha256(f'{notebook}{log}'.encode()).hexdigest()[:12]}"
-    with writing(folder):
+    with files.writing(folder):
         if not (stage / "run.txt").exists():
             client.output(notebook, stage, f"^(?:{re.escape(FAILURE)}$|runs/[^/]+/{RESULTS})")
             try:
@@ -132,7 +131,7 @@ def _as_pushed(folder: Path) -> list[str]:
 def _bring_results(fresh: Path, folder: Path) -> None:
     wanted = (fresh / "summary.json").exists() and read_summary(fresh).submission_sha256
     submission = fresh / "submission.csv"
-    if wanted and not (submission.exists() and sha256(submission) == wanted):
+    if wanted and not (submission.exists() and files.sha256(submission) == wanted):
         raise RunError("The submission did not arrive whole. Repeat the command.")
     if (fresh / "config.toml").exists():
         _use_local_paths(fresh / "config.toml", folder / SETTINGS)
@@ -150,14 +149,13 @@ def _bring(fresh: Path, folder: Path) -> None:
                 "USER/NOTEBOOK into another --output."
             )
     for name in sorted(names, key=lambda name: name.name == "summary.json"):  # it vouches for all
-        move(fresh / name, folder / name)
+        files.move(fresh / name, folder / name)
 
 
 def _use_local_paths(settings: Path, as_pushed: Path) -> None:
     """Point the notebook's settings at this machine's data. The user's code is in the run."""
     local = read_toml(as_pushed) if as_pushed.exists() else {}
-    by_name: dict[str, str] = {}
-    map_paths(local, lambda path: by_name.setdefault(Path(path).name, path), str)
+    by_name = {Path(path).name: path for path in named_files(local)[0]}
     changed = map_paths(read_toml(settings), lambda path: by_name.get(Path(path).name, path), str)
     changed["input"] = local.get("input", str(Path("input").resolve()))
     files.write(settings, tomlkit.dumps(changed))

@@ -10,19 +10,11 @@ from filelock import FileLock
 from swapstack.config.load import Options, load
 from swapstack.config.settings import Config
 from swapstack.errors import InputError, RunError
+from swapstack.files import sha256
 from swapstack.kaggle import client
 from swapstack.kaggle.check import DEMO, check
 from swapstack.progress import say
-from swapstack.runs.record import (
-    RUNS,
-    SENT,
-    Sent,
-    pushed,
-    read_sent,
-    sha256,
-    tag,
-    write_sent,
-)
+from swapstack.runs.record import RUNS, SENT, Sent, pushed, read_sent, write_sent
 from swapstack.runs.summary import read_summary
 from swapstack.task.metrics import get_metric
 
@@ -60,11 +52,10 @@ def submit(
             f"{file} was not made on Kaggle, so no notebook can attach its models. For a code "
             "competition, train with `swapstack push`, and `swapstack pull` that run."
         )
-    numbers = not folder and not _submits_labels(
-        config.submit, config.metric
-    )  # a run wrote its own
+    # A run's own file holds what its metric needs.
+    numbers = not folder and not _submits_labels(config.submit, config.metric)
     check(file, config.input, config.sample_submission, config.id, numbers)
-    message = f"{', '.join(filter(None, [*words, note]))} {tag(digest)}"
+    message = f"{', '.join(filter(None, [*words, note]))} {_tag(digest)}"
     new = Sent(slug=client.competition(config.slug), sha256=digest, message=message)
 
     try:
@@ -167,7 +158,7 @@ def _earlier(new: Sent, history: list[Sent]) -> Sent | None:
         return same[-1]
     known = {sent.ref for sent in same}
     for listed in client.submissions(new.slug):
-        if tag(new.sha256) in listed["description"] and listed["ref"] not in known:
+        if _tag(new.sha256) in listed["description"] and listed["ref"] not in known:
             if not same:
                 history.append(new)
             sent = same[-1] if same else new
@@ -223,3 +214,8 @@ def _await_score(sent: Sent, seconds: float) -> None:
         return sent.status != "PENDING"
 
     client.wait(scored, seconds)
+
+
+def _tag(digest: str) -> str:
+    """Ends a submission's message, so that Kaggle's own list tells which file it was."""
+    return f"[{digest[:12]}]"

@@ -1,6 +1,6 @@
 """report.html: one page that shows how a run went."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,34 @@ MOST_ROWS = 100_000  # to draw from
 MOST_CLASSES = 12
 MOST_COLUMNS = 15
 WORST_ROWS = 10
+
+Report = tuple[str, int | None, dict[str, np.ndarray]]  # a model's name, fold and `report()`
+
+
+def training_tables(reports: Sequence[Report]) -> dict[str, pd.DataFrame]:
+    """By file name, with the repeats of seeds, variants and targets put together."""
+    curves, errors, gains = [], [], []
+    for name, fold, arrays in reports:
+        if "curve" in arrays:
+            steps = np.arange(len(arrays["curve"])) + 1
+            curve = {"learner": name, "fold": fold, "step": steps, "loss": arrays["curve"]}
+            curves.append(pd.DataFrame(curve).astype({"fold": "Int64"}))
+        if "errors" in arrays:
+            errors.append(pd.DataFrame({"column": arrays["features"], "error": arrays["errors"]}))
+        if "importance" in arrays:
+            own = {"feature": arrays["features"], "importance": arrays["importance"]}
+            gains.append(pd.DataFrame({"learner": name} | own))
+
+    tables = {}
+    if curves:
+        tables["curves.csv"] = _grouped(curves, ["learner", "fold", "step"]).mean()
+    if errors:
+        tables["reconstruction.csv"] = _grouped(errors, ["column"]).mean()
+    if gains:
+        table = _grouped(gains, ["learner", "feature"]).sum()
+        table["importance"] /= table.groupby("learner")["importance"].transform("sum").clip(1e-30)
+        tables["importance.csv"] = table
+    return tables
 
 
 def write_report(
@@ -109,6 +137,10 @@ def _worst(p: Predictions) -> list[dict[str, Any]]:
             }
         )
     return worst
+
+
+def _grouped(frames: list[pd.DataFrame], keys: list[str]) -> pd.api.typing.DataFrameGroupBy:
+    return pd.concat(frames).groupby(keys, sort=False, dropna=False, as_index=False)
 
 
 def _table(path: Path) -> pd.DataFrame:

@@ -2,40 +2,16 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ValidationError
 
 from swapstack.config.settings import Outside
-from swapstack.ensemble.blend import Blend
 from swapstack.ensemble.gather import outside_for_new_rows
 from swapstack.ensemble.predictions import Members, Predictions
 from swapstack.ensemble.tables import PredictionFile
 from swapstack.errors import InputError
-from swapstack.runs.formats import read_record
-from swapstack.table.submission import Form
-from swapstack.task.decision import Decision
-from swapstack.task.task import Task
-
-
-class Answers(BaseModel):
-    """blend.json: all that turns the learners' predictions into a submission."""
-
-    task: Task
-    blend: Blend
-    decision: Decision
-    fold_names: list[str]  # if empty, oof.csv has them
-    form: Form
-
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        try:
-            return cls.model_validate(read_record(folder, "blend.json"))
-        except ValidationError:
-            path = folder / "blend.json"
-            raise InputError(f"{path} is damaged. Repeat the run to mend it.") from None
+from swapstack.runs.summary import Answers
 
 
 def answer(
@@ -73,7 +49,3 @@ def read_predictions(folder: Path, metric: str = "") -> Predictions:
         test={name: test.predictions(name) for name in oof.models()},
         source=str(folder),
     )
-
-
-def read_stored_form(folder: Path) -> Form:
-    return Answers.load(folder).form

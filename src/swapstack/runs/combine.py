@@ -24,16 +24,17 @@ from swapstack.config.load import (
     validate,
 )
 from swapstack.config.settings import Config, Outside
+from swapstack.ensemble.gather import gather
 from swapstack.ensemble.predictions import Predictions
 from swapstack.ensemble.tables import PredictionFile
 from swapstack.errors import InputError
 from swapstack.progress import say
-from swapstack.runs.answers import read_predictions, read_stored_form
+from swapstack.runs.answers import read_predictions
 from swapstack.runs.compare import shared_metric
 from swapstack.runs.finish import finish
 from swapstack.runs.folder import WRITTEN, check_output, copy, link_run, replacing
 from swapstack.runs.prepare import paths
-from swapstack.runs.summary import Training, announce, read_summary
+from swapstack.runs.summary import Answers, Training, announce, read_summary
 from swapstack.table.submission import Form, read_form, wants_labels
 from swapstack.task.metrics import check_metric, is_custom
 
@@ -61,6 +62,7 @@ def combine(sources: Sequence[object], output: Path, options: Options) -> None:
             )
     check_output(output, submission, paths(config, {}, options))
 
+    members = gather(predictions, config.blend)
     training = Training(demo=config.demo, device="cpu")
     with replacing(output) as draft:
         for name, folder in runs.items():
@@ -71,7 +73,7 @@ def combine(sources: Sequence[object], output: Path, options: Options) -> None:
         if runs:
             copy(next(iter(runs.values())), draft, OF_THE_ROWS)
         files.write(draft / "config.toml", to_toml(config))
-        finish(draft, predictions, form, config.blend, training)
+        finish(draft, members, form, config.blend.method, training)
     announce(output, submission)
 
 
@@ -97,10 +99,11 @@ def reblend(options: Options) -> Path:
             f"None of {config.learners} is trained in {folder}. See `swapstack train`."
         )
     predictions = replace(stored.renamed(trained), source="")  # its own, so not under suspicion
+    members = gather([predictions], config.blend)
     with replacing(folder) as draft:
         copy(folder, draft, [name for name in WRITTEN if name not in OF_THE_BLEND])
         files.write(draft / "config.toml", tomlkit.dumps(settings))
-        finish(draft, [predictions], read_stored_form(folder), config.blend, read_summary(folder))
+        finish(draft, members, Answers.load(folder).form, config.blend.method, read_summary(folder))
     announce(folder, submission)
     return folder
 
@@ -155,7 +158,7 @@ def _of_runs(runs: dict[str, Path], options: Options) -> tuple[Config, list[Pred
     check_metric(config.task, config.metric, config.weight, config.submit, config.blend.method)
 
     task = predictions[0].task
-    form = read_stored_form(folders[0])
+    form = Answers.load(folders[0]).form
     form.labels = wants_labels(config, task) or (task.kind == "multiclass" and not form.classes)
     return config, predictions, form
 

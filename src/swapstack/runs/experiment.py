@@ -10,34 +10,30 @@ from typing import Any
 import numpy as np
 import tomlkit
 
-from swapstack import files, kinds, usercode
+from swapstack import files, kinds
 from swapstack.config.load import (
     Options,
+    in_code_folder,
     map_paths,
+    own_code,
     run_folder,
     submission_file,
     to_toml,
-    user_files,
 )
 from swapstack.config.settings import Config
-from swapstack.ensemble.gather import gather
 from swapstack.ensemble.predictions import Predictions
 from swapstack.errors import InputError
 from swapstack.kinds import Step
 from swapstack.progress import say
+from swapstack.report.report import training_tables
 from swapstack.runs import prepare, resources
-from swapstack.runs.cluster import Cluster
 from swapstack.runs.code import digest, logic, package_zip
-from swapstack.runs.command import command_text
 from swapstack.runs.finish import finish
 from swapstack.runs.folder import check_output, is_run, locked, replacing
-from swapstack.runs.indexes import index_files
 from swapstack.runs.jobs import ALL_ROWS, Job, Planner, with_needs
-from swapstack.runs.manifest import Manifest
-from swapstack.runs.reports import Reports
 from swapstack.runs.scheduler import Scheduler
 from swapstack.runs.store import Store
-from swapstack.runs.summary import Training
+from swapstack.runs.summary import Manifest, Training
 from swapstack.runs.workers import Fit, Local
 from swapstack.table.sources import find, size
 from swapstack.table.submission import to_csv
@@ -50,14 +46,16 @@ class Experiment:
     """A run before its training: all is read and checked, and nothing is written."""
 
     def __init__(self, config: Config, frames: Frames, folder: Path, submission: Path | None):
-        self.folder, self.submission, self.store = folder, submission, Store(folder)
+        self.folder = folder
+        self.submission = submission
+        self.store = Store(folder)
         # The code is taken now, since it may be edited while we train.
-        own_code = usercode.bundle(user_files(config)) | {"swapstack.zip": package_zip()}
-        self.files = {f"code/{name}": content for name, content in own_code.items()}
+        self.code = own_code(config)
+        self.files = self.code | {"code/swapstack.zip": package_zip()}
 
         self.config, self.data, self.form = prepare.read_inputs(config, frames)
-        self.files |= index_files(frames, self.data.labelled)
-        gather([Predictions.of(self.data)], config.blend)  # checks blend.outside before training
+        self.files |= prepare.index_files(frames, self.data.labelled)
+        self._with_outside(Predictions.of(self.data))  # only to check those files before training
         self.planner = Planner(self.data, config.seed)
 
         self.learners = {name: kinds.learner(self.config, name) for name in config.learners}
@@ -117,8 +115,10 @@ class Experiment:
     @contextmanager
     def scheduler(self, fit: Fit) -> Iterator[Scheduler]:
         """Its workers start with their first job, and end with the block."""
-        pool: Local | Cluster
+        pool: Any
         if self.config.cluster:
+            from swapstack.runs.cluster import Cluster
+
             pool = Cluster(self.data, self.config.cluster, self.config.device)
         else:
             learners = [step for variants in self.learners.values() for step in variants]
@@ -151,12 +151,14 @@ class Experiment:
         jobs = with_needs(jobs)
         seconds = dict.fromkeys((job.step.name for job in jobs), 0.0)
         libraries = {}
-        reports = Reports()
+        reports = []
         for job in jobs:
-            arrays = self.store.arrays(job)
+            arrays = self.store.arrays(job, without=("oof", "test"))
             seconds[job.step.name] += float(arrays["seconds"])
             libraries[job.step.name] = json.loads(str(arrays["libraries"]))
-            reports.add(job, arrays)
+            if job.fold is ALL_ROWS and not job.step.is_stage:  # the folds' curves are enough
+                arrays.pop("curve", None)
+            reports.append((job.step.name, job.fold, arrays))
         stages: dict[str, dict[int, str]] = {}
         for job in sorted(jobs, key=lambda job: job.fold is not ALL_ROWS):
             if job.step.is_stage:
@@ -169,25 +171,29 @@ class Experiment:
             libraries=libraries,
         )
 
-        settings = map_paths(self.config.model_dump(), str, lambda file: f"code/{Path(file).name}")
-        own_files = {
-            name.removeprefix("code/"): digest(logic(name, content))
-            for name, content in self.files.items()
-            if name.startswith("code/") and name != "code/swapstack.zip"
-        }
-        training = Training(
-            demo=self.config.demo, seconds=seconds, device=self.device, code=own_files
-        )
+        config = self.config
+        settings = map_paths(config.model_dump(), str, in_code_folder)
+        training = Training(demo=config.demo, seconds=seconds, device=self.device)
+        for name, content in self.code.items():
+            training.code[name.removeprefix("code/")] = digest(logic(name, content))
         with replacing(self.folder) as draft:
-            for name, table in (reports.tables() | {"drift.csv": self.data.drift}).items():
+            for name, table in (training_tables(reports) | {"drift.csv": self.data.drift}).items():
                 files.write(draft / name, to_csv(table))
             for name, content in self.files.items():
                 files.write(draft / name, content)
             files.write(draft / "config.toml", tomlkit.dumps(settings))
-            files.write(draft / "model.json", manifest.model_dump_json(indent=2))
+            manifest.save(draft)
             self.data.reader.save(draft)
             if predictions.oof:
-                finish(draft, [predictions], self.form, self.config.blend, training, submit)
+                members = self._with_outside(predictions)
+                finish(draft, members, self.form, config.blend.method, training, submit)
+
+    def _with_outside(self, predictions: Predictions) -> Predictions:
+        if not self.config.blend.outside:
+            return predictions
+        from swapstack.ensemble.gather import gather
+
+        return gather([predictions], self.config.blend)
 
 
 @contextmanager
@@ -217,7 +223,7 @@ def open_experiment(options: Options, frames: Frames = {}, also: str = "") -> It
         experiment = Experiment(config, frames, folder, submission)
         if not frames:
             learners = config.learners if config.learners != asked.learners else None
-            command = command_text(options, config.input, learners)
+            command = prepare.command_text(options, config.input, learners)
             experiment.files["command.toml"] = command.encode()
         stack.enter_context(locked(folder))  # not sooner, so that bad input leaves no folder behind
         if not is_run(folder):

@@ -1,8 +1,6 @@
 """From the learners' predictions to a finished run's tables."""
 
-import hashlib
 import time
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,37 +8,28 @@ import numpy as np
 import pandas as pd
 
 from swapstack import files
-from swapstack.config.settings import BlendSettings
 from swapstack.ensemble.crossfit import blend_folds, decide_folds, fit_decision
-from swapstack.ensemble.gather import gather
 from swapstack.ensemble.predictions import Predictions
 from swapstack.ensemble.tables import write_tables
 from swapstack.errors import RunError
 from swapstack.report.report import write_report
-from swapstack.runs.answers import Answers
-from swapstack.runs.summary import Scores, Summary, Training
+from swapstack.runs.summary import Answers, Scores, Summary, Training
 from swapstack.table.submission import Form, to_csv
 from swapstack.task.metrics import short_name
 
 
 def finish(
-    draft: Path,
-    runs: Sequence[Predictions],
-    form: Form,
-    settings: BlendSettings,
-    training: Training,
-    submit: bool = True,
+    draft: Path, p: Predictions, form: Form, method: str, training: Training, submit: bool = True
 ) -> Summary:
     """Blend, decide and score. The tables and the report go into `draft`, from `replacing`."""
     start = time.perf_counter()
-    p = gather(runs, settings)
     for name in p.oof:
         if not (np.isfinite(p.oof[name][p.scored]).all() and np.isfinite(p.test[name]).all()):
             raise RunError(
                 f"Some predictions of {name} are not finite, so no submission was written."
             )
 
-    blend, oof = blend_folds(p, settings.method)
+    blend, oof = blend_folds(p, method)
     test = blend(p.task, p.test)
     decision = fit_decision(p, oof, p.scored)
     p = replace(p, oof={**p.oof, "blend": oof}, test={**p.test, "blend": test})
@@ -60,7 +49,7 @@ def finish(
     if submit and len(p.test_ids):
         submission = to_csv(form.submission(p.test_ids, test, p.task, decision))
         files.write(draft / "submission.csv", submission)
-        summary.submission_sha256 = hashlib.sha256(submission).hexdigest()
+        summary.submission_sha256 = files.sha256(draft / "submission.csv")
     answers = Answers(
         task=p.task.model_copy(update={"metric": summary.metric}),
         blend=blend,
@@ -69,8 +58,8 @@ def finish(
         form=form,
     )
     write_tables(draft, p)
-    files.write(draft / "blend.json", answers.model_dump_json(indent=2))
-    files.write(draft / "summary.json", summary.model_dump_json(indent=2))
+    answers.save(draft)
+    summary.save(draft)
     write_report(draft, draft.resolve().parent.name, summary.model_dump(), p, decided, decision)
     return summary
 

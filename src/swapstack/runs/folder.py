@@ -1,18 +1,17 @@
 """The run folder: one run at a time, nothing overwritten that it did not make, nothing lost."""
 
-import hashlib
 import json
 import os
 import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import lru_cache
 from itertools import count
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from swapstack import files
 from swapstack.config.load import read_toml
 from swapstack.errors import InputError
 from swapstack.progress import say
@@ -36,11 +35,19 @@ def is_run(folder: Path) -> bool:
     return False
 
 
+def is_format1(folder: Path) -> bool:
+    for name in ("model.json", "summary.json"):  # blending again rewrites only the summary
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            return json.loads((folder / name).read_bytes())["format"] == 1
+    return False
+
+
 def check_output(folder: Path, submission: Path | None, inputs: Sequence[Path]) -> None:
     """Refuse a run folder or a submission that would write over somebody's file."""
     written = [folder / name for name in WRITTEN]
     refuse_overwrite(written, inputs)
-    if not is_run(folder) and (found := [path for path in written if path.exists()]):
+    found = [path for path in written if path.exists()]
+    if found and not is_run(folder):
         raise InputError(
             f"{found[0]} is not a run's own, and a run would replace it. Choose another --output."
         )
@@ -103,7 +110,8 @@ def replacing(folder: Path) -> Iterator[Path]:
 
 def results(folder: Path) -> set[str]:
     """What tells one run from another: its metric, and a hash of each of its tables of results."""
-    found = {f"{name} {_hash(folder / name)}" for name in RESULTS if (folder / name).exists()}
+    paths = [folder / name for name in RESULTS]
+    found = {f"{path.name} {files.sha256(path)}" for path in paths if path.exists()}
     with suppress(OSError, ValueError, KeyError):
         found.add(json.loads((folder / "summary.json").read_bytes())["metric"])
     return found
@@ -122,7 +130,8 @@ def link_run(source: Path, destination: Path) -> None:
     destination.mkdir(parents=True, exist_ok=True)
     copy(source, destination, [*WRITTEN, "submissions.json"])
     for path in used_files(source):
-        (link := destination / path.relative_to(source)).parent.mkdir(exist_ok=True)
+        link = destination / path.relative_to(source)
+        link.parent.mkdir(exist_ok=True)
         try:
             os.link(path, link)
         except OSError:
@@ -166,17 +175,6 @@ def _keep_earlier(folder: Path, draft: Path) -> None:
         kept.parent.mkdir(exist_ok=True)
         (draft / "earlier").rename(kept)
         say(f"The earlier, different run is kept as {kept}.")
-
-
-def _hash(path: Path) -> str:
-    stat = path.stat()
-    return _hash_of_version(path.resolve(), stat.st_ino, stat.st_mtime_ns, stat.st_size)
-
-
-@lru_cache(256)
-def _hash_of_version(path: Path, *version: int) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _stored(folder: Path) -> list[Path]:

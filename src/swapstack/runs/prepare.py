@@ -1,10 +1,25 @@
-"""Where a run's settings and rows come from: a competition's files, Python, or the demo."""
+"""Where a run's settings and rows come from: files, Python, the demo, or an earlier command."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from swapstack.config.load import Options, competition_file, load, map_paths, merge, user_files
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import tomlkit
+
+from swapstack.config.load import (
+    Options,
+    anchored,
+    competition_file,
+    load,
+    merge,
+    named_files,
+    read_toml,
+    run_folder,
+)
 from swapstack.config.settings import Config
 from swapstack.guess.complete import read_competition
 from swapstack.kinds import resolved
@@ -47,8 +62,7 @@ def _as_settings(frames: Mapping[str, Any]) -> dict[str, Any]:
 
 def paths(config: Config, frames: Mapping[str, Any], options: Options) -> list[Path]:
     """Every file that the run reads, and so must not write."""
-    named: dict[str, str] = {}
-    map_paths(config.model_dump(), lambda path: named.setdefault(path, path), str)
+    data, code = named_files(config.model_dump())
     tables = [name for name in (config.train, config.test, config.sample_submission) if name]
     tables += [join.file for join in config.join]
     found = [
@@ -56,7 +70,7 @@ def paths(config: Config, frames: Mapping[str, Any], options: Options) -> list[P
         *frames.values(),
         *frames.get("extra", []),
     ]
-    found += [Path(path) for path in [*named, *user_files(config)]]
+    found += [Path(path) for path in [*data, *code]]
     file = competition_file(options)
     if not frames and file.name != "config.toml":
         found.append(file)
@@ -73,3 +87,56 @@ def write_demo_files(folder: Path, config: Config) -> str:
     best = 2 * roc_auc_score(y, risk) - 1
     say(f"Demo data: generated rows, on which the best possible Gini is {best:.4f}")
     return str(place)
+
+
+def index_files(frames: Mapping[str, Any], labelled: np.ndarray) -> dict[str, bytes]:
+    """The frames' indexes, by file name. `labelled` marks the training rows that were kept."""
+    contents = {}
+    for name in ("train", "test"):
+        if not isinstance(frames.get(name), pd.DataFrame):
+            continue
+        index = frames[name].index[labelled] if name == "train" else frames[name].index
+        try:
+            content = pd.DataFrame({"row": 0}, index).to_parquet()
+        except pa.ArrowException:  # labels of several types
+            content = pd.DataFrame({"row": 0}, index.astype(str)).to_parquet()
+        contents[f"{name}_index.parquet"] = content
+    return contents
+
+
+def command_text(options: Options, place: str, learners: list[str] | None) -> str:
+    """command.toml. `place` is the input folder. `learners` are given where `train` added one."""
+    given = options.layer()
+    if not given.get("demo"):
+        given["input"] = place
+    if learners:
+        given["learners"] = learners
+    competition = str(options.competition.resolve()) if options.competition else ""
+    return tomlkit.dumps({"competition": competition, "options": given})
+
+
+def continued(options: Options) -> Options:
+    """Repeat the run folder's own options, unless told of other data or another preset.
+
+    The competition file and the user's code are read as they now stand. Where those are gone, as
+    after a pull, the run's copies serve.
+    """
+    folder = options.output or run_folder(options, load(options))
+    stored = folder / "config.toml"
+    if options.competition or not stored.exists():
+        return options
+    layer = options.layer()
+    before = anchored(read_toml(stored), folder)
+    if any(key in layer and layer[key] != before.get(key) for key in ("input", "preset", "demo")):
+        return options
+
+    if (folder / "command.toml").exists():
+        earlier = read_toml(folder / "command.toml")
+        keywords = merge(earlier["options"], layer)
+        code = [file for file in named_files(keywords)[1] if file.endswith((".py", ".pickle"))]
+        needed = [earlier["competition"], keywords.get("input", ""), *code]
+        if all(Path(path).exists() for path in needed):
+            competition = Path(earlier["competition"]) if earlier["competition"] else None
+            return replace(options, competition=competition, output=folder, keywords=keywords)
+    say(f"Going on with the settings and the code stored in {folder}.")
+    return replace(options, competition=stored, output=folder)

@@ -1,13 +1,11 @@
 """What a run folder records of its notebook and its submissions."""
 
-import hashlib
 from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from swapstack import files
 from swapstack.errors import InputError
-from swapstack.table.sources import reading
 
 RUNS = Path("runs")
 PUSHED = Path("notebook", "pushed.txt")  # in a run folder: USER/NOTEBOOK, then its version
@@ -39,21 +37,10 @@ def read_sent(path: Path) -> list[Sent]:
     if not path.exists():
         return []
     try:
-        with reading(path):
-            return TypeAdapter(list[Sent]).validate_json(path.read_bytes())
+        return TypeAdapter(list[Sent]).validate_json(files.read(path))
     except ValidationError:
         raise InputError(f"{path} is damaged. Delete it: Kaggle has its own list.") from None
 
 
 def write_sent(path: Path, sent: list[Sent]) -> None:
     files.write(path, TypeAdapter(list[Sent]).dump_json(sent, indent=2))
-
-
-def sha256(path: Path) -> str:
-    with reading(path), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def tag(digest: str) -> str:
-    """Ends a submission's message, so that Kaggle's own list tells which file it was."""
-    return f"[{digest[:12]}]"

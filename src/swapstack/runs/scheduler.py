@@ -11,16 +11,13 @@ from tqdm import tqdm
 
 from swapstack.errors import RunError
 from swapstack.progress import say
-from swapstack.runs.cluster import Cluster
 from swapstack.runs.jobs import Job
 from swapstack.runs.store import Store
-from swapstack.runs.workers import Fit, Local, Order, Worker
+from swapstack.runs.workers import Fit, Order, Worker
 
 
 class Scheduler:
-    def __init__(
-        self, pool: Local | Cluster, fit: Fit, store: Store, checkpoint_seconds: float
-    ) -> None:
+    def __init__(self, pool: Any, fit: Fit, store: Store, checkpoint_seconds: float) -> None:
         self.pool, self.fit, self.store = pool, fit, store
         self.checkpoint_seconds = checkpoint_seconds
 

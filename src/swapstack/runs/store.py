@@ -1,8 +1,8 @@
 """Finished jobs on disk. Predictions are plain arrays, kept apart from the pickled models."""
 
-import io
 import pickle
 import zipfile
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,9 +21,7 @@ Arrays = dict[str, np.ndarray]
 @dataclass(frozen=True)
 class Result:
     model: bytes  # a pickled Model
-    arrays: (
-        Arrays  # `oof` and `test` predictions, `seconds`, `libraries`, and the estimator's report
-    )
+    arrays: Arrays  # `oof`, `test`, `seconds`, `libraries`, and the estimator's report
 
 
 @dataclass(frozen=True)
@@ -54,8 +52,10 @@ class Store:
         self._arrays_file(job).unlink(missing_ok=True)
         self.model_file(job.name).unlink(missing_ok=True)
 
-    def arrays(self, job: Job) -> Arrays:
-        return dict(np.load(io.BytesIO(self._arrays_file(job).read_bytes())))
+    def arrays(self, job: Job, without: Collection[str] = ()) -> Arrays:
+        with self._arrays_file(job).open("rb") as file:
+            stored = np.load(file)
+            return {name: stored[name] for name in stored if name not in without}
 
     def model(self, name: str) -> Model:
         path = self.model_file(name)

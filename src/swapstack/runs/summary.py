@@ -1,14 +1,67 @@
-"""summary.json, and the table of scores that closes a run."""
+"""What a finished run records, above all in summary.json, and the table that closes a run."""
 
+import json
 from pathlib import Path
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import BaseModel, ValidationError, model_validator
 
 from swapstack import files
+from swapstack.ensemble.blend import Blend
 from swapstack.errors import InputError
-from swapstack.runs.formats import read_record
+from swapstack.runs.folder import is_format1
+from swapstack.table.submission import Form
+from swapstack.task.decision import Decision
 from swapstack.task.metrics import shown_name
+from swapstack.task.task import Task
+
+
+class Record(BaseModel):
+    """One of a run's JSON files."""
+
+    file: ClassVar[str]
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        path = folder / cls.file
+        try:
+            if is_format1(folder):
+                from swapstack.runs import format1
+
+                return cls.model_validate(format1.record(path))
+            return cls.model_validate_json(path.read_bytes())
+        except OSError:
+            raise InputError(f"{folder} holds no finished run: cannot read {path}.") from None
+        except (ValidationError, json.JSONDecodeError):
+            raise InputError(f"{path} is damaged. Repeat the run to mend it.") from None
+
+    def save(self, folder: Path) -> None:
+        files.write(folder / self.file, self.model_dump_json(indent=2))
+
+
+class Manifest(Record):
+    """Which stored models the run is made of. Only its own code reads this, but for `format`."""
+
+    file = "model.json"
+
+    format: int = 3
+    task: Task
+    shares: dict[str, dict[str, float]]  # by learner: each stored model's share of its prediction
+    stages: dict[str, dict[int, str]]  # by stage and target: the model that has seen the most rows
+    jobs: list[str]  # every stored model that the run was made from
+    libraries: dict[str, dict[str, str]]  # by learner or stage: the versions that fitted it
+
+
+class Answers(Record):
+    """All that turns the learners' predictions into a submission."""
+
+    file = "blend.json"
+
+    task: Task
+    blend: Blend
+    decision: Decision
+    fold_names: list[str]  # if empty, oof.csv has them
+    form: Form
 
 
 class Scores(BaseModel):
@@ -29,7 +82,9 @@ class Training(BaseModel):
     code: dict[str, str] = {}  # a hash of each of the user's files
 
 
-class Summary(Training):
+class Summary(Training, Record):
+    file = "summary.json"
+
     format: Literal[1, 2] = 2
     metric: str
     higher_is_better: bool = True
@@ -50,11 +105,7 @@ class Summary(Training):
 
 
 def read_summary(folder: Path) -> Summary:
-    try:
-        return Summary.model_validate(read_record(folder, "summary.json"))
-    except ValidationError:
-        path = folder / "summary.json"
-        raise InputError(f"{path} is damaged. Repeat the run to mend it.") from None
+    return Summary.load(folder)
 
 
 def closing_table(summary: Summary) -> str:

@@ -1,7 +1,6 @@
 """The hypotension cohort of the MANNERS experiment, from the compressed files of MIMIC-IV 2.2."""
 
 import argparse
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,7 +8,7 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from swapstack import files
-from swapstack.errors import InputError, RunError
+from swapstack.errors import InputError, RunError, print_error
 
 TABLES = {
     "hosp/admissions": "hadm_id, dischtime, hospital_expire_flag",
@@ -31,11 +30,13 @@ def cohort(folder: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
         try:
             for table, columns in TABLES.items():
                 paths = [folder / f"{table}.csv{suffix}" for suffix in (".gz", "")]
-                if not (path := next(filter(Path.is_file, paths), None)):
+                path = next(filter(Path.is_file, paths), None)
+                if not path:
                     raise InputError(f"There is no {paths[0]}. Name the folder above hosp and icu.")
                 # As text, since types guessed from the first rows need not suit the last.
                 rows = db.read_csv(str(path), header=True, all_varchar=True, quotechar='"')
-                if lacking := set(columns.split(", ")) - set(rows.columns):
+                lacking = set(columns.split(", ")) - set(rows.columns)
+                if lacking:
                     raise InputError(f"{path} has no column {min(lacking)!r}. Download it again.")
                 rows.project(columns).create_view(Path(table).name)
             db.execute(Path(__file__).with_name("mimic.sql").read_text())
@@ -54,7 +55,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         files.write(args.output / "series.csv", series.to_csv(index=False))
         files.write(args.output / "outcomes.csv", outcomes.to_csv(index=False))
     except (InputError, RunError) as error:
-        print(error, file=sys.stderr)
-        return 2 if isinstance(error, InputError) else 1
+        return print_error(error)
     print(f"{len(outcomes)} stays: series.csv and outcomes.csv are in {args.output}")
     return 0

@@ -8,19 +8,11 @@ import numpy as np
 import pandas as pd
 
 from swapstack.errors import InputError
+from swapstack.migrations.format1.parse import parse_rows
 from swapstack.table.read import is_path
 from swapstack.table.sources import reading
 
 Json = dict[str, Any]
-
-
-def is_format1(folder: Path) -> bool:
-    for name in ("model.json", "summary.json"):  # blending again rewrites only the summary
-        try:
-            return json.loads((folder / name).read_bytes())["format"] == 1
-        except (OSError, ValueError, KeyError, TypeError):
-            continue
-    return False
 
 
 def load_model(folder: Path) -> Json:
@@ -31,11 +23,6 @@ def load_model(folder: Path) -> Json:
         raise InputError(f"{folder} holds no finished run. Name one with --output.") from None
     except ValueError as error:
         raise InputError(f"{path} is damaged ({error}). Repeat the run to mend it.") from None
-
-
-def summary(stored: Json) -> Json:
-    """As today's summary.json."""
-    return {"higher_is_better": stored.get("metric") in ("gini", "auc", "accuracy")} | stored
 
 
 def answers(model: Json) -> Json:
@@ -54,7 +41,6 @@ def answers(model: Json) -> Json:
 def by_fold(folder: Path, model: Json, rows: Any) -> tuple[pd.Index, dict[str, np.ndarray]]:
     """The ids, and each fold's predictions `(learners, rows, outputs)`, as `log1p` under rmsle."""
     from swapstack.migrations.format1.models import fold_predictions  # LightGBM is slow to import
-    from swapstack.migrations.format1.parse import parse_rows
 
     source = str(rows) if is_path(rows) else "the frame"
     with reading(source):

@@ -1,20 +1,30 @@
-"""`swapstack train`: the pipeline, one learner or stage at a time."""
+"""What `run`, `train`, `tune` and `blend` do, from the command line and from Python alike."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from swapstack import kinds
+from swapstack import kinds, machine, pipeline
 from swapstack.config.load import Options
 from swapstack.errors import InputError
 from swapstack.pipeline import fit, plan, publish
 from swapstack.progress import say
 from swapstack.runs.experiment import Frames, open_experiment
 from swapstack.runs.jobs import with_needs
+from swapstack.runs.prepare import continued
 from swapstack.runs.summary import announce, read_summary
+
+if TYPE_CHECKING:
+    from swapstack.tuning import Tuned
+
+
+def run(options: Options, frames: Frames = {}) -> Path:
+    return pipeline.run(options if frames else _placed(options), frames)
 
 
 def train(name: str, options: Options, frames: Frames = {}) -> Path:
-    """Train it, and score the learners that are then trained. Returns the run folder."""
-    with open_experiment(options, frames, also=name) as experiment:
+    """Train one learner or stage, and score the learners that are then trained."""
+    with open_experiment(_going_on(options, frames), frames, also=name) as experiment:
         folder = experiment.folder
         jobs = {own: plan(experiment, steps) for own, steps in experiment.learners.items()}
         if name not in jobs:
@@ -46,3 +56,34 @@ def train(name: str, options: Options, frames: Frames = {}) -> Path:
             announce(folder, None)
             say(f"For a submission with these scores: swapstack blend --output {folder}")
         return folder
+
+
+def tune(name: str, trials: int, options: Options, frames: Frames = {}) -> "Tuned":
+    from swapstack import tuning
+
+    return tuning.tune(name, trials, _going_on(options, frames), frames)
+
+
+def blend(sources: Sequence[object], options: Options) -> Path:
+    """Blend runs into a new one; with none, the learners that are trained in the run folder."""
+    from swapstack.runs.combine import combine, reblend
+
+    if not sources:
+        return reblend(_placed(options))
+    if not options.output:
+        raise InputError("Name a folder for the new run with --output, or output= from Python.")
+    combine(sources, options.output, options)
+    return options.output
+
+
+def _going_on(options: Options, frames: Frames) -> Options:
+    return options if frames else _placed(continued(options))
+
+
+def _placed(options: Options) -> Options:
+    """In a Kaggle notebook, the files and the run folder have other places."""
+    if not machine.on_kaggle():
+        return options
+    from swapstack.kaggle.inside import adapt
+
+    return adapt(options)
