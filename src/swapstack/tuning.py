@@ -152,6 +152,7 @@ def _score(
 ) -> float | None:
     """The score that a run would give, or None if the first folds show the settings to be poor."""
     jobs = _jobs(experiment, name, chosen)
+    missing = [job for job in with_needs(jobs) if not experiment.store.has(job)]
     folds = len(experiment.data.folds.names)
     pool = scheduler.pool
     at_a_time = max(1, sum(len(pool.choices(own, jobs[:1])) for own in pool.workers()))
@@ -169,7 +170,7 @@ def _score(
         return score
     finally:  # the stages of the settings as they are serve later trials and runs
         kept = {need.name for job in _jobs(experiment, name, {}) for need in job.needs}
-        for job in with_needs(jobs):
+        for job in missing:
             if job.name not in kept:
                 experiment.store.delete(job)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import KFold
@@ -247,6 +248,7 @@ def test_a_catboost_object_keeps_its_settings():
     model = catboost.CatBoostClassifier(30, cat_features=["shop", "colour"])
     run = swapstack.run(rows(300), learners=["cat"], cat={"kind": model, "frame": True}, **SMALL)
     assert run.scores.score["cat"] > 0.8
+    assert [path.name for path in Path().iterdir()] == ["runs"]
 
 
 def test_a_stage_gives_features_for_each_target():
@@ -273,18 +275,40 @@ def test_tuning_scores_as_a_run_does_and_gives_the_object_back():
     assert f"f1 {score:.5f}" in Path("run/tuning/mine.toml").read_text()
 
 
-def test_the_autoencoder_is_tuned_by_a_learners_score():
+def test_the_autoencoder_is_tuned_by_a_learners_score_and_the_finished_run_keeps_its_own():
     pytest.importorskip("optuna")
-    dae = {"hidden": [16, 8], "epochs": 1, "search": {"swap_rate": [0.05, 0.5]}}
-    ridge = {"kind": Ridge(), "stages": ["dae"]}
+    train, ridge = rows(200), {"kind": Ridge(), "stages": ["dae"]}
     settings = SMALL | {"learners": ["ridge"], "ridge": ridge, "device": "cpu", "output": "run"}
-    best = swapstack.tune("dae", rows(200), trials=2, dae=dae, **settings)
+    dae = {"hidden": [8], "epochs": 1}
+    run = swapstack.run(train, dae=dae | {"swap_rate": 0.5}, **settings)
+    before = run.features("dae", train)
+    best = swapstack.tune(
+        "dae", train, trials=2, dae=dae | {"search": {"swap_rate": [0.5]}}, **settings
+    )
     assert {"hidden", "epochs"} <= best.keys() <= {"hidden", "epochs", "swap_rate"}
     assert "2 trials" in Path("run/tuning/dae.toml").read_text()
+    assert run.features("dae", train).equals(before)
 
 
-def test_a_pipeline_with_no_step_for_strings_gets_numbers():
+def test_a_pipeline_with_no_step_for_strings_gets_numbers(capsys):
     model = make_pipeline(StandardScaler(), LogisticRegression())
     assert swapstack.run(rows(300), learners=[model], **SMALL).scores.score["pipeline"] > 0.8
+    assert capsys.readouterr().err.count("gets standardised numbers") == 1
     with pytest.raises(InputError, match="could not convert"):
         swapstack.run(rows(300), learners=["m"], m={"kind": model, "frame": True}, **SMALL)
+
+
+def test_a_pipeline_with_no_step_for_gaps_gets_numbers_even_if_one_test_row_has_the_only_gap():
+    train, test = (rows(count)[["size", "rooms", "y"]].dropna() for count in (300, 20))
+    test.iloc[7, 0] = np.nan
+    model = make_pipeline(StandardScaler(), LogisticRegression())
+    run = swapstack.run(train, test.drop(columns="y"), learners=[model], **SMALL)
+    assert run.test["pipeline"].between(0, 1).all()
+
+
+@pytest.mark.filterwarnings("error::FutureWarning")
+def test_a_librarys_objects_are_given_nothing_that_it_deprecates():
+    trees = LGBMClassifier(n_estimators=50, early_stopping_round=5, verbose=-1)
+    encoder = make_column_transformer((TargetEncoder(), ["shop"]))
+    run = swapstack.run(rows(300), learners=[trees], stages=[encoder], **SMALL)
+    assert run.scores.score["lgbmclassifier"] > 0.8

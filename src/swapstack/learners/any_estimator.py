@@ -1,7 +1,9 @@
 """Any other estimator as a learner: a library's, a Pipeline, or a class of the user's."""
 
 import inspect
+import warnings
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +13,6 @@ from sklearn.pipeline import Pipeline
 
 from swapstack.errors import InputError
 from swapstack.learners.base import Learner
-from swapstack.progress import say
 from swapstack.stages.base import Stage
 from swapstack.stages.standardise import Standardiser
 from swapstack.stages.wrapper import Wrapper
@@ -24,7 +25,8 @@ CLASSIFYING = ("predict_proba", "decision_function")
 class AnyEstimator(Wrapper, Learner):
     """A classifier gives probabilities. A regressor may also take a class target, as 0 and 1."""
 
-    frame: bool = False  # whether it gets a DataFrame, in place of standardised numbers
+    # Whether it gets a DataFrame, in place of standardised numbers. Unless told, a Pipeline does.
+    frame: bool | None = None
 
     @property
     def learns_differences(self) -> bool:
@@ -32,28 +34,25 @@ class AnyEstimator(Wrapper, Learner):
 
     def stages(self) -> dict[str, Stage]:
         """An estimator that takes a DataFrame treats levels in its own way."""
-        with self.unfitted() as estimator:
-            takes_frame = self.frame or isinstance(estimator, Pipeline)
-        return {} if takes_frame and not self.target_encode else super().stages()
+        return {} if self._takes_frame() and not self.target_encode else super().stages()
+
+    def needs_numbers(self, table: Table, labels: Labels) -> bool:
+        """Whether it is a Pipeline with no step for the strings or gaps of this sample."""
+
+        def fits(frame: bool) -> bool:
+            with suppress(InputError), warnings.catch_warnings(action="ignore"):
+                replace(self, frame=frame, device="cpu").fit(table, labels)
+                return True
+            return False
+
+        return self.frame is None and self._takes_frame() and not fits(True) and fits(False)
 
     def fit(self, table: Table, labels: Labels) -> Self:
+        self.numeric_ = labels.numeric
+        self.outputs_ = labels.outputs
+        self.standardiser_ = None if self._takes_frame() else Standardiser(table)
         with self.unfitted() as estimator:
             self.is_pipeline_ = isinstance(estimator, Pipeline)
-        if self.frame or not self.is_pipeline_:
-            return self._fit(table, labels, self.frame)
-        try:
-            return self._fit(table, labels, frame=True)
-        except InputError as refusal:  # it may have no step for strings or gaps
-            with suppress(InputError):
-                self._fit(table, labels, frame=False)
-                say(f"{self.name} gets standardised numbers, as the DataFrame failed: {refusal}")
-                return self
-            raise
-
-    def _fit(self, table: Table, labels: Labels, frame: bool) -> Self:
-        self.numeric_, self.outputs_ = labels.numeric, labels.outputs
-        self.standardiser_ = None if frame else Standardiser(table)
-        with self.unfitted() as estimator:
             y = labels.y
             if _classifies(estimator):  # a fold may lack a class, and libraries want no gap
                 self.classes_, y = np.unique(y.astype(int), return_inverse=True)
@@ -64,9 +63,7 @@ class AnyEstimator(Wrapper, Learner):
             extras: dict[str, Any] = {}
             if _takes(estimator, "eval_set"):
                 train, valid = labels.split(0)
-                extras["eval_set"] = [(self._inputs(table[valid]), self._target(y[valid]))]
-                if _takes(estimator, "verbose"):  # or it prints a line for each round
-                    extras["verbose"] = False
+                extras = _validation(estimator, self._inputs(table[valid]), self._target(y[valid]))
             if labels.weight is not None:
                 extras[_weight_argument(estimator)] = labels.weights[train]
             estimator.fit(self._inputs(table[train]), self._target(y[train]), **extras)
@@ -108,6 +105,12 @@ class AnyEstimator(Wrapper, Learner):
                 f"{name}.fit takes no sample_weight, and the setting `weight` needs one."
             )
 
+    def _takes_frame(self) -> bool:
+        if self.frame is not None:
+            return self.frame
+        with self.unfitted() as estimator:
+            return isinstance(estimator, Pipeline)
+
     def _inputs(self, table: Table) -> np.ndarray | pd.DataFrame:
         if self.standardiser_:
             return self.standardiser_(table)
@@ -125,6 +128,15 @@ def _classifies(estimator: Any) -> bool:
 
 def _takes(estimator: Any, argument: str) -> bool:
     return argument in inspect.signature(estimator.fit).parameters
+
+
+def _validation(estimator: Any, X: Any, y: Any) -> dict[str, Any]:
+    """The keywords by which `fit` takes rows for early stopping."""
+    if _takes(estimator, "eval_X"):  # LightGBM 4.7 deprecates eval_set
+        return {"eval_X": X, "eval_y": y}
+    if _takes(estimator, "verbose"):  # or it prints a line for each round
+        return {"eval_set": [(X, y)], "verbose": False}
+    return {"eval_set": [(X, y)]}
 
 
 def _weight_argument(estimator: Any) -> str:

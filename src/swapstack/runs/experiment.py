@@ -24,6 +24,7 @@ from swapstack.config.settings import Config
 from swapstack.ensemble.predictions import Predictions
 from swapstack.errors import InputError
 from swapstack.kinds import Step
+from swapstack.learners.any_estimator import AnyEstimator
 from swapstack.progress import say
 from swapstack.report.report import training_tables
 from swapstack.runs import prepare, resources
@@ -35,11 +36,14 @@ from swapstack.runs.scheduler import Scheduler
 from swapstack.runs.store import Store
 from swapstack.runs.summary import Manifest, Training
 from swapstack.runs.workers import Fit, Local
+from swapstack.table.dataset import Dataset
 from swapstack.table.sources import find, size
 from swapstack.table.submission import to_csv
+from swapstack.table.table import Table
 from swapstack.task.labels import Labels
 
 Frames = Mapping[str, Any]  # DataFrames or paths from Python, in place of the competition's files
+SAMPLE_ROWS = 1000
 
 
 class Experiment:
@@ -58,6 +62,9 @@ class Experiment:
         self._with_outside(Predictions.of(self.data))  # only to check those files before training
         self.planner = Planner(self.data, config.seed)
 
+        self.sample = _sample(self.data)
+        for name in config.learners:
+            self._settle_inputs(kinds.learner(self.config, name)[0])
         self.learners = {name: kinds.learner(self.config, name) for name in config.learners}
         steps = [step for variants in self.learners.values() for step in variants]
         for step in steps:
@@ -88,18 +95,11 @@ class Experiment:
 
     def check(self, learner: Step) -> None:
         """Refuse what only the estimators and the table can tell, before any training."""
-        data, task = self.data, self.data.task
-        rows = np.linspace(0, len(data.y) - 1, 200).astype(int)
-        y = task.to_model(data.y[rows])[:, 0]
-        outputs = task.outputs // len(task.targets)
-        weight = None if data.weight is None else np.ones(len(rows))
-        labels = Labels(y, task.objective, outputs, np.arange(len(rows)) % 10, weight)
-        table = data.table[rows]
+        table, labels = self.sample
         device = "cpu" if self.config.cluster else self.config.device
         for step in [*learner.stages, learner]:
             if not step.stages:  # whose columns are known only once they are fitted
                 table.require(step.columns, f"{step.name}.columns")
-        for step in [*learner.stages, learner]:
             if step.is_stage and not self.planner.applies(step):
                 raise InputError(
                     f"The stage {step.name} has nothing to work on in this table. docs/stages.md "
@@ -188,12 +188,39 @@ class Experiment:
                 members = self._with_outside(predictions)
                 finish(draft, members, self.form, config.blend.method, training, submit)
 
+    def _settle_inputs(self, learner: Step) -> None:
+        """A trial decides, once for all folds, whether a Pipeline can take the DataFrame."""
+        table, labels = self.sample
+        estimator, name = learner.estimator, learner.name
+        if not isinstance(estimator, AnyEstimator):
+            return
+        if estimator.needs_numbers(table.select(learner.columns), labels):
+            say(f"{name} has no step for strings or gaps, so it gets standardised numbers.")
+            own = self.config.tables[name] | {"frame": False}
+            self.config = self.config.model_copy(update={name: own})
+
     def _with_outside(self, predictions: Predictions) -> Predictions:
         if not self.config.blend.outside:
             return predictions
         from swapstack.ensemble.gather import gather
 
         return gather([predictions], self.config.blend)
+
+
+def _sample(data: Dataset) -> tuple[Table, Labels]:
+    """Rows to try settings on, with each column's first gap. Their labels teach nothing."""
+    table, task = data.table, data.task
+    spread = np.linspace(0, len(data.y) - 1, SAMPLE_ROWS).astype(int)
+    gaps = [np.isnan(table.numbers).argmax(0), (table.codes < 0).argmax(0)]
+    rows = np.concatenate([spread, *gaps])
+    numbers = np.arange(len(rows))
+    if task.kind == "regression":
+        y = task.to_model(data.y[rows % len(data.y)])[:, 0]
+    else:  # so that a rare class is among them
+        y = 1.0 * (numbers % len(task.targets[0].classes))
+    weight = None if data.weight is None else np.ones(len(rows))
+    outputs = task.outputs // len(task.targets)
+    return table[rows], Labels(y, task.objective, outputs, numbers // 2 % 10, weight)
 
 
 @contextmanager

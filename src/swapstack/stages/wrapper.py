@@ -60,7 +60,9 @@ class Wrapper(Estimator):
                 seeds = {key: self.random_state for key in unset if key.endswith("random_state")}
                 if seeds or params:
                     estimator.set_params(**seeds | params)
-                _select_categories_as_strings(estimator)
+                for part in [estimator, *estimator.get_params().values()]:
+                    _select_categories_as_strings(part)
+                    _write_no_logs(part)
             if not hasattr(estimator, "fit") and not hasattr(estimator, "fit_transform"):
                 raise InputError(f"{self.code.name} is no class with a method `fit`.")
             if hasattr(estimator, "_parameter_constraints"):  # scikit-learn's own check of values
@@ -152,15 +154,22 @@ def unfitted_copy(estimator: Any) -> Any:
 
 def _select_categories_as_strings(estimator: Any) -> None:
     """The user's strings reach a ColumnTransformer as categories, so its selectors must follow."""
-    for part in [estimator, *estimator.get_params().values()]:
-        if not isinstance(getattr(part, "transformers", None), list):
-            continue
-        for _, _, selector in part.transformers:
-            for key in ("dtype_include", "dtype_exclude"):
-                types = getattr(selector, key, None)
-                types = list(types) if isinstance(types, list | tuple) else [types]
-                if any(own in (object, str, "object", "O", "str", "string") for own in types):
-                    setattr(selector, key, [*types, "category"])
+    if not isinstance(getattr(estimator, "transformers", None), list):
+        return
+    for _, _, selector in estimator.transformers:
+        for key in ("dtype_include", "dtype_exclude"):
+            types = getattr(selector, key, None)
+            types = list(types) if isinstance(types, list | tuple) else [types]
+            if any(own in (object, str, "object", "O", "str", "string") for own in types):
+                setattr(selector, key, [*types, "category"])
+
+
+def _write_no_logs(estimator: Any) -> None:
+    """Unless it is given a place, CatBoost leaves catboost_info/ in the working folder."""
+    catboost = sys.modules.get("catboost")
+    is_catboost = catboost and isinstance(estimator, catboost.CatBoost)
+    if is_catboost and not {"allow_writing_files", "train_dir"} & estimator.get_params().keys():
+        estimator.set_params(allow_writing_files=False)
 
 
 def _is_instance(kind: Any) -> bool:
