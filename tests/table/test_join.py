@@ -121,6 +121,13 @@ def test_init_takes_only_a_table_that_helps_the_test_rows_too(made):
     assert [entry["file"] for entry in made.init()["join"]] == ["noise.csv", "shops.csv"]
 
 
+def test_on_random_labels_the_trial_takes_no_table_of_noise(made):
+    made.write(shop=ROW % 60, y=made.random.integers(2, size=600))
+    for k, (key, rows) in enumerate([("id", 600), ("shop", 60)] * 2):
+        side(f"noise{k}", **{key: np.arange(rows)}, x=made.random.normal(size=rows))
+    assert made.init()["join"] == []
+
+
 def test_predict_needs_only_the_run_folder(made):
     size = shops(made)
     made.init()
