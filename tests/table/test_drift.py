@@ -124,6 +124,14 @@ def test_a_few_values_in_another_language_or_unit_are_no_new_groups(made, old, n
         regression(made, level, kind=kind)
 
 
+def test_a_few_rows_with_one_new_word_are_no_translation(made, tmp_path):
+    reader = stored(regression(made, pd.factorize(made.rows["colour"])[0]), tmp_path)
+    for rows in range(1, 12):
+        assert len(reader.read(made.rows[:rows].assign(colour="purple"))[0]) == rows
+    with pytest.raises(InputError, match="other levels"):
+        reader.read(made.rows[:9].assign(colour=["piros", "zöld", "kék"] * 3))
+
+
 def test_as_many_new_words_are_groups_if_their_sizes_differ(made):
     sizes = [135, 135, 130, 150, 30, 20]
     place = np.repeat(["Oslo", "Rome", "Bern", "Kyiv", "Lyon", "Sofia"], sizes)

@@ -189,7 +189,7 @@ def test_a_second_init_keeps_edits_and_renews_its_own_findings(made):
     ],
 )
 def test_real_competitions_load_as_they_are(real_data, name, expected):
-    init(real_data / name, competition=Path("found.toml"))
+    init(real_data / name, competition=Path("found.toml"), settings=["join=[]"])
     found = tomllib.loads(Path("found.toml").read_text())
     assert (found["id"], found["target"], found["task"], found["folds"]["kind"]) == expected
 

@@ -226,6 +226,15 @@ def test_a_name_like_a_codes_adds_a_reading_and_takes_none_away(made, name):
     assert cells[name].tolist() == list(map(str, x))
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_labels_show_codes_that_neither_name_nor_counts_do(made, seed):
+    random = np.random.default_rng(seed)
+    a, b, c = random.integers(90, size=(3, 600))
+    y = random.normal(size=90)[a] + np.sin(b / 10) + random.normal(0, 0.5, 600)
+    made.write(a=a, b=b, c=c, y=y).load("task=regression", "metric=rmse")
+    assert (made.config.columns["code"], made.config.columns["numeric"]) == (["a"], ["b", "c"])
+
+
 ROW = np.arange(600)
 SHUFFLED = np.random.default_rng(1).permutation(600)
 NOISE = np.random.default_rng(2).normal(size=600)

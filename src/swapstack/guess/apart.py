@@ -10,7 +10,7 @@ import pandas as pd
 from swapstack.config.settings import FoldSettings
 from swapstack.errors import InputError
 from swapstack.guess.column import Column, Split, joined, keys_among, short
-from swapstack.guess.roles import named_like_code, named_like_group
+from swapstack.guess.roles import effect, named_like_code, named_like_group
 from swapstack.table import values
 from swapstack.table.distance import SIGNIFICANT, UNIT, excess, gaps, is_filled, size_factor
 from swapstack.table.folds import INNER, WHOLE_ROW, make_folds
@@ -114,7 +114,9 @@ def _groups(
     if column.role in ("numeric", "ordinal"):
         if pd.Series(column.new).duplicated().mean() <= repeated / 20:
             return []  # the test's numbers only have more digits
-        hinted = named_like_code(name) or named_like_group(name) or column.effect(y) == "jumpy"
+        hinted = (
+            named_like_code(name) or named_like_group(name) or effect(column.train, y) == "jumpy"
+        )
         only_names = column.whole and (hinted or column.continues())
         # A measurement of each group, such as a height, may equal another group's by chance.
         if not only_names:

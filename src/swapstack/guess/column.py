@@ -8,7 +8,7 @@ import pandas as pd
 
 from swapstack.config.settings import Role
 from swapstack.table import dates, values
-from swapstack.table.distance import gaps, is_filled, present, shuffled_gaps
+from swapstack.table.distance import gaps, present, shuffled_gaps
 from swapstack.table.forward import usual_step
 
 
@@ -58,19 +58,6 @@ class Column:
             return True
         top = self.old.max() - np.quantile(self.old, 0.95)
         return bool(top < span / 10 and gap <= 10 * self.step)
-
-    def effect(self, y: np.ndarray) -> str:
-        """How the target's mean depends on the value: "smooth", "jumpy" as among groups, or not."""
-        by_value = pd.Series(y[is_filled(self.train)]).groupby(self.old)
-        means, count = by_value.mean().to_numpy(), by_value.ngroups
-        if count < 5 or not means.std():
-            return ""
-        coarse = np.array([part.mean() for part in np.array_split(means, min(count, 100))])
-        likeness = 1 - np.mean(np.diff(coarse) ** 2) / (2 * coarse.var(ddof=1))  # von Neumann's
-        if likeness > min(0.7, 2.5 / np.sqrt(len(coarse))):
-            return "smooth"
-        spread = by_value.size() @ (means - y.mean()) ** 2 / (count * y.var())  # 1 by chance
-        return "jumpy" if spread > 1 + 3 * np.sqrt(2 / count) else ""
 
 
 def keys_among(columns: Sequence[Column]) -> list[Column]:

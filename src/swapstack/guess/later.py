@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from swapstack.guess.column import Column, Split, joined, keys_among, short
-from swapstack.guess.roles import named_like_code, named_like_time
+from swapstack.guess.roles import effect, named_like_code, named_like_time
 from swapstack.table import values
 from swapstack.table.dates import clock
 from swapstack.table.distance import SIGNIFICANT, excess
@@ -58,8 +58,8 @@ def _is_clock(column: Column, y: np.ndarray) -> bool:
     # Where the labels show nothing, folds in time are honest for many small groups as well.
     counts_rows = column.whole and len(column.known) == len(column.old)
     many_groups = len(column.known) >= 30 and not counts_rows and not named_like_code(column.name)
-    effect = column.effect(y)
-    return named or effect == "smooth" or (many_groups and not effect)
+    shape = effect(column.train, y)
+    return named or shape == "smooth" or (many_groups and not shape)
 
 
 def after_each_series(

@@ -18,9 +18,9 @@ Guess = tuple[Role, str]  # a role, and its reason where that is not plain to se
 CODE_WORDS = {"id", "cat", "code", "type", "class", "category", "zip", "zipcode", "nbr", "key"}
 ROW_WORDS = {"row", "index", "idx", "n", "no", "nr", "num", "number"}
 TIME_WORDS = {"time", "timestamp", "date", "year", "month", "week", "day", "hour", "period"}
-GROUP_WORDS = {"site", "city", "town", "region", "state", "country", "location", "station", "farm"}
+GROUP_WORDS = {"site", "city", "town", "region", "country", "location", "station", "farm"}
 GROUP_WORDS |= {"store", "shop", "branch", "school", "hospital", "centre", "center", "lab", "team"}
-GROUP_WORDS |= {"subject", "patient", "user", "customer", "person", "name", "group", "id"}
+GROUP_WORDS |= {"subject", "patient", "user", "customer", "person", "id"}
 WITH_UNIT = r"\(?-?[$€£¥]? ?-?\d[\d.,]* ?([^\d\s]{0,8})"
 
 
@@ -31,7 +31,7 @@ def assign_roles(
     id_name: str = "",
     y: np.ndarray | None = None,
 ) -> dict[str, Guess]:
-    """The role of each column. `y`, a number for each training row, tells counters from clocks."""
+    """The role of each column. `y`, a number for each training row, tells counters and codes."""
     roles: dict[str, Guess] = {}
     for name, column in train.items():
         own = listed_role(name, listed)
@@ -45,6 +45,8 @@ def assign_roles(
             roles[name] = "drop", "it only numbers the rows"
         else:
             roles[name] = infer_role(column)
+            if roles[name][0] == "numeric" and y is not None and _act_like_codes(column, y):
+                roles[name] = "code", "whole numbers between which the target jumps"
     return roles
 
 
@@ -122,6 +124,25 @@ def is_counter(column: pd.Series) -> bool:
     if len(steps) < 10 or (numbers % 1).any() or not steps.all():
         return False
     return bool(np.mean(steps == steps.min()) > 0.9) and not dates.looks_like_dates(column)
+
+
+def effect(numbers: np.ndarray, y: np.ndarray, least: float = 0.0) -> str:
+    """How the target's mean depends on the value: "smooth", "jumpy" as among groups, or not.
+
+    Jumps must be beyond chance, and explain the share `least` of the target's variance.
+    """
+    filled = np.isfinite(numbers)
+    y = y[filled]
+    by_value = pd.Series(y).groupby(numbers[filled])
+    means, count = by_value.mean().to_numpy(), by_value.ngroups
+    if count < 5 or not means.std():
+        return ""
+    coarse = np.array([part.mean() for part in np.array_split(means, min(count, 100))])
+    likeness = 1 - np.mean(np.diff(coarse) ** 2) / (2 * coarse.var(ddof=1))  # von Neumann's
+    if likeness > min(0.7, 2.5 / np.sqrt(len(coarse))):
+        return "smooth"
+    spread = by_value.size() @ (means - y.mean()) ** 2 / (count * y.var())  # 1 by chance
+    return "jumpy" if spread - 1 > max(3 * np.sqrt(2 / count), least * len(y) / count) else ""
 
 
 def named_like_code(name: str) -> bool:
@@ -208,6 +229,15 @@ def _number_role(present: pd.Series, numbers: np.ndarray, distinct: int, compute
         if _are_uneven(numbers):
             return "code", "whole numbers that repeat like codes"
     return number_role(distinct, len(numbers)), ""
+
+
+def _act_like_codes(column: pd.Series, y: np.ndarray) -> bool:
+    """The target jumps at 0 in many a quantity, so that does not count."""
+    numbers = values.numbers(values.sample(column))
+    if np.nansum(numbers % 1) or named_like_time(str(column.name)):
+        return False
+    ranks = pd.Series(values.sample(y)).rank().to_numpy()
+    return effect(np.where(numbers == 0, np.nan, numbers), ranks, least=0.15) == "jumpy"
 
 
 def _are_uneven(numbers: np.ndarray) -> bool:

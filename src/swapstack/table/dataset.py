@@ -230,7 +230,7 @@ def _read(config: Config, frames: Mapping[str, Any]) -> tuple[list[Sheet], list[
 
     listed = [name for names in config.columns.values() for name in names]
     keys = [name for join in config.join for name in join.on]
-    keys += [*columns_in(config.folds.by), *config.folds.series]
+    keys += [config.folds.by, *columns_in(config.folds.by), *config.folds.series]
     names = [name for name in (*listed, *keys, config.weight) if name]
     text = [name for name in (config.id, *config.targets) if name]
     needed = {name.casefold() for name in (*names, *text, *re.findall(ID_PART, config.id))}

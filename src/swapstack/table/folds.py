@@ -98,6 +98,8 @@ def _groups(
         return group
     if settings.kind == "blocks":
         keys = values.keys(pd.Series(dates.clock(_by(settings.by, frames), form) // settings.span))
+    elif settings.by in frames[0]:
+        keys = _keys([settings.by], frames)
     else:
         keys = _keys(features if settings.by == WHOLE_ROW else columns_in(settings.by), frames)
     numbers = np.unique(keys, return_inverse=True)[1]

@@ -35,7 +35,7 @@ def is_respelt(old: Mapping[str, int], new: Mapping[str, int], moves: bool = Fal
     shares = np.array([old[level] for level in gone]) / sum(old.values())
     shown = 1 - (1 - shares) ** rows  # the chance that these rows would show each level
     one_for_one = abs(len(unknown) - shown.sum()) <= 0.5 + 2 * np.sqrt(shown @ (1 - shown))
-    if not one_for_one or moved < 2 * len(unknown):
+    if not one_for_one or moved < max(3, 2 * len(unknown)):
         return False
     stems = Counter(map(_stem, unknown))
     alike = stems <= Counter(map(_stem, gone)) and len({*map(_stem, old)}) > 1
@@ -46,7 +46,8 @@ def is_respelt(old: Mapping[str, int], new: Mapping[str, int], moves: bool = Fal
     pairs = zip(sorted(shares)[::-1], sorted(new[level] for level in unknown)[::-1], strict=False)
     error = np.sqrt(1 / rows + 1 / sum(old.values())) / 2  # of the square root of any share
     misses = [abs(np.sqrt(share) - np.sqrt(count / rows)) for share, count in pairs]
-    translated = is_closed and are_words and max(misses) < SIGNIFICANT * error
+    same_shares = max(misses) < SIGNIFICANT * error and (len(unknown) >= 3 or moved >= 30)
+    translated = is_closed and are_words and same_shares
     return bool(alike or coded or translated)
 
 
