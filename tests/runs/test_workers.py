@@ -10,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import torch
+from schedule import GPUS, Rates, simulate
 from tables import TREES, competition, run, table
 
 from swapstack import machine
@@ -72,6 +73,11 @@ def test_on_kaggle_each_core_has_work_while_there_is_any(monkeypatch):
     assert first_choices(workers, "embedding") == ["embedding"] * 4
     assert first_choices(workers, "lightgbm") == ["lightgbm"] * 4
     assert first_choices(workers, "lightgbm", "counts", "embedding")[2:] == ["counts"] * 2
+
+
+def test_full_keeps_both_of_kaggles_gpus_busy():
+    [clock] = simulate([Rates(launch=20e-6, speed=0.5, core=1)], Path("run"))
+    assert all(clock.computes[gpu] > 0.7 * clock.now for gpu in GPUS)
 
 
 def test_no_worker_takes_a_job_that_it_would_slow_down(monkeypatch):

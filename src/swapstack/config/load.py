@@ -59,7 +59,7 @@ class Options:
 def load(options: Options, competition: Layer | None = None) -> Config:
     """The settings. `competition` stands in for the competition file."""
     given = options.layer()
-    if options.demo and options.input:
+    if given.get("demo") and "input" in given:
         raise InputError("--demo makes its own files. Give either --demo or --input.")
     if competition is None:
         competition = read_settings(competition_file(options))

@@ -31,7 +31,9 @@ class Cluster:
             raise InputError('--cluster needs Dask: pip install ".[cluster]"') from None
         except (OSError, ValueError) as error:
             raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
-        self.device, self.lost, self.last_seen = device, KilledWorker, time.monotonic()
+        self.device = device
+        self.lost = KilledWorker
+        self.last_seen = time.monotonic()
         # Unlike scattered data, a task is one that the scheduler can repeat when a worker dies.
         self.data = self.client.compute(delayed(partial(_same, data))())
 
@@ -51,8 +53,8 @@ class Cluster:
             )
         return [Worker(address, self.device, count) for address, count in threads.items()]
 
-    def choices(self, worker: Worker, waiting: Sequence[Job]) -> Sequence[Job]:
-        return waiting
+    def choices(self, worker: Worker, ready: Sequence[Job]) -> Sequence[Job]:
+        return ready
 
     def submit(self, worker: Worker, order: Order) -> Any:
         call = partial(_carry_out, replace(order, checkpoint=None), worker)

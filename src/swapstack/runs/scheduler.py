@@ -1,9 +1,9 @@
 """Give each job to the next free worker once its stages are ready, and store what comes back."""
 
-import queue
 import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from queue import Empty, SimpleQueue
 from statistics import fmean
 from typing import Any
 
@@ -17,15 +17,19 @@ from swapstack.runs.workers import Fit, Order, Worker
 
 
 class Scheduler:
+    """`pool` is a `Local` or a `Cluster`."""
+
     def __init__(self, pool: Any, fit: Fit, store: Store, checkpoint_seconds: float) -> None:
-        self.pool, self.fit, self.store = pool, fit, store
+        self.pool = pool
+        self.fit = fit
+        self.store = store
         self.checkpoint_seconds = checkpoint_seconds
 
     def run(self, jobs: Sequence[Job], quiet: bool = False) -> None:
         """Fit and store the jobs. If one fails, the other learners finish before it is raised."""
         self.waiting = list(jobs)
         self.running: dict[Any, tuple[Worker, Job]] = {}  # by future
-        self.finished = queue.Queue[Any]()
+        self.finished: SimpleQueue[Any] = SimpleQueue()
         start = time.monotonic()
         seconds: dict[str, float] = {}
         failures = []
@@ -33,7 +37,7 @@ class Scheduler:
             self._start_jobs()
             try:
                 future = self.finished.get(timeout=2)
-            except queue.Empty:  # look again for workers that came or went
+            except Empty:  # look again for workers that came or went
                 continue
             worker, job = self.running.pop(future)
             try:
@@ -54,13 +58,12 @@ class Scheduler:
         busy = [worker for worker, _ in self.running.values()]
         unfinished = {job.name for job in self.waiting}
         unfinished |= {job.name for _, job in self.running.values()}
+        ready = [job for job in self.waiting if unfinished.isdisjoint(n.name for n in job.needs)]
         for worker in self.pool.workers():
-            if worker in busy:
-                continue
-            for job in self.pool.choices(worker, self.waiting):
-                if unfinished.isdisjoint(need.name for need in job.needs):
-                    self._start(job, worker)
-                    break
+            choices = [] if worker in busy else self.pool.choices(worker, ready)
+            if choices:
+                self._start(choices[0], worker)
+                ready = [job for job in ready if job is not choices[0]]
 
     def _start(self, job: Job, worker: Worker) -> None:
         self.waiting = [other for other in self.waiting if other is not job]

@@ -52,7 +52,8 @@ class Order:
     checkpoint_seconds: float
 
     def carry_out(self, data: Dataset, worker: Worker) -> Result:
-        start, job = time.perf_counter(), self.job
+        start = time.perf_counter()
+        job = self.job
         if fingerprint(job.module) != job.code:
             raise RunError(
                 f"{job.step.name}: a worker has other code than the run. Restart Python after "
@@ -79,28 +80,30 @@ class Local:
     lost = BrokenExecutor  # what a dead worker's job raises
 
     def __init__(self, data: Dataset, workers: list[Worker], modules: list[str]) -> None:
-        self.data, self.listed, self.modules = data, workers, modules
+        self.data = data
+        self.listed = workers
+        self.modules = modules
         self.processes: dict[Worker, ProcessPoolExecutor] = {}
 
     def workers(self) -> list[Worker]:
         return self.listed
 
-    def choices(self, worker: Worker, waiting: Sequence[Job]) -> Sequence[Job]:
+    def choices(self, worker: Worker, ready: Sequence[Job]) -> Sequence[Job]:
         """The jobs that a worker may take, in the order that it should.
 
         GPUs train the networks while the CPU grows the trees. A worker with none of its own kind
-        left helps with the other.
+        ready helps with the other.
         """
         if self.listed[0].device == "cpu":
-            return waiting
+            return ready
         # Stages go first, or a GPU would wait for its columns behind the trees.
-        waiting = sorted(waiting, key=lambda job: not job.step.is_stage)
-        own = [job for job in waiting if job.step.estimator.uses_gpu == worker.prefers_gpu]
+        ready = sorted(ready, key=lambda job: not job.step.is_stage)
+        own = [job for job in ready if job.step.estimator.uses_gpu == worker.prefers_gpu]
         if worker.prefers_gpu:  # with fewer threads than the others, it would hold up the end
             can_help = worker.threads == self.listed[-1].threads
         else:
             can_help = worker.device != "cpu"
-        return waiting if can_help and not own else own
+        return ready if can_help and not own else own
 
     def submit(self, worker: Worker, order: Order) -> Future[Result]:
         placed = worker if order.job.step.estimator.uses_gpu else replace(worker, device="cpu")
