@@ -27,3 +27,10 @@ def real_data(repository):
 @pytest.fixture(autouse=True)
 def in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def without_plots(monkeypatch):
+    """Drawing is half of a small run's time. test_run.py and test_finish.py do draw."""
+    monkeypatch.setattr("swapstack.report.plots.fit", lambda *_: "")
+    monkeypatch.setattr("swapstack.report.plots.learning_curves", lambda *_: "")

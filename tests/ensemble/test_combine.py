@@ -13,6 +13,7 @@ from swapstack.runs.compare import compare
 from swapstack.runs.listing import list_runs
 from swapstack.runs.summary import read_summary
 
+pytestmark = pytest.mark.usefixtures("without_plots")
 A, B, MATE, NEW = (Path("runs", name) for name in ("a", "b", "mate", "new"))
 
 

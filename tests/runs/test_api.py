@@ -14,6 +14,7 @@ import swapstack
 from swapstack.cli import main
 from swapstack.errors import InputError
 
+pytestmark = pytest.mark.usefixtures("without_plots")
 RIDGE = {"learners": ["ridge"], "ridge": {"kind": "sklearn.linear_model:Ridge", "alpha": 3}}
 
 

@@ -13,6 +13,7 @@ from swapstack import kinds
 from swapstack.cli import main
 from swapstack.learners.base import Learner
 
+pytestmark = pytest.mark.usefixtures("without_plots")
 MINE = """
 class Leaky:
     def fit(self, X, y):

@@ -22,6 +22,7 @@ from swapstack.cli import main
 from swapstack.errors import InputError
 from swapstack.runs import code
 
+pytestmark = pytest.mark.usefixtures("without_plots")
 SMALL = {"target": "y", "preset": "quick", "folds": {"count": 3}}
 CELLS = """
 import numpy as np

@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from tables import competition, rows, run, scores, table, write
+from tables import TREES, competition, rows, run, scores, table, write
 
 from swapstack.cli import main
 from swapstack.runs.code import PACKAGE
 
+pytestmark = pytest.mark.usefixtures("without_plots")
 PREDICT = ["predict", "new.csv", "--output", "run", "--submission", "out.csv"]
 
 
@@ -33,15 +34,13 @@ def test_a_fresh_process_needs_only_the_run_folder_to_repeat_its_predictions():
     assert Path("out.csv").read_bytes() == Path("run/submission.csv").read_bytes()
 
 
-@pytest.mark.parametrize("method", ["weights", "mean", "rank"])
-def test_a_rows_prediction_does_not_depend_on_its_company(method):
+def test_a_rows_prediction_does_not_depend_on_its_company():
     _, test = competition()
-    assert run("--set", f"blend.method={method}") == 0
     test.iloc[[7], ::-1].rename(columns=str.upper).to_csv("new.csv", index=False, sep=";")
-    assert main(PREDICT) == 0
-    assert table("out.csv")["y"].item() == pytest.approx(
-        table("run/submission.csv")["y"][7], rel=1e-4
-    )
+    for method in ("weights", "mean", "rank"):
+        assert run("--set", f"blend.method={method}") == main(PREDICT) == 0
+        expected = table("run/submission.csv")["y"][7]
+        assert table("out.csv")["y"].item() == pytest.approx(expected, rel=1e-4)
 
 
 def test_outside_predictions_join_the_blend_by_id(capsys):
@@ -54,7 +53,7 @@ def test_outside_predictions_join_the_blend_by_id(capsys):
     truth = np.where(rows(100, seed=1)["y"] == "Yes", 0.75, 0.25)
     theirs = test[["id"]].assign(y=np.clip(truth + noise[:100], 0, 1))
     theirs[::-1].to_csv("theirs.csv", index=False)
-    assert run("--set", "blend.outside.team={oof='oof.csv', test='theirs.csv'}") == 0
+    assert run(*TREES, "--set", "blend.outside.team={oof='oof.csv', test='theirs.csv'}") == 0
     assert scores()["blend"] > 0.98 > scores()["lightgbm"]
     assert table("run/test.csv")["team"].tolist() == pytest.approx(theirs["y"].tolist())
 

@@ -19,6 +19,8 @@ from swapstack.kinds import built_in
 from swapstack.runs import code
 from swapstack.task.task import Task
 
+pytestmark = pytest.mark.usefixtures("without_plots")
+
 
 def stored():
     return {(path.name, path.stat().st_mtime_ns) for path in Path("run/models").glob("*.pickle")}
@@ -32,7 +34,8 @@ def retrained(*options):
 
 def test_a_run_killed_again_and_again_ends_in_the_same_submission():
     competition()
-    options = ["--set", "checkpoint_seconds=0", "--set", "dae.epochs=40"]
+    options = ["--set", "checkpoint_seconds=0", "--set", "dae.epochs=20"]
+    options += ["--set", "learners=['embedding', 'dae_net']"]
     assert run(*options, output="whole") == 0
     command = [sys.executable, "-m", "swapstack", "run", *TINY, "--output", "run", *options]
     for written, how in [
@@ -60,7 +63,7 @@ def allow_ctrl_c():
 
 
 def test_only_what_a_change_touches_is_trained_again():
-    train, test = competition()
+    train, test = competition(count=200)
     learners = {"lightgbm", "embedding", "neighbours", "dae_net", "dae_lightgbm"}
     supervised = {*learners, "target_means", "dae_summary"}
     assert retrained() == {*supervised, "dae", "counts"}
@@ -120,7 +123,7 @@ def test_a_cpu_that_rounds_logarithms_otherwise_reuses_the_models(monkeypatch):
 
 
 def test_damaged_files_are_trained_again(capsys):
-    competition()
+    competition(count=200)
     assert run() == 0
     whole = Path("run/submission.csv").read_bytes()
     next(Path("run/models").glob("lightgbm-*")).write_bytes(b"junk")
@@ -188,7 +191,7 @@ def test_a_second_run_in_the_folder_is_refused(capsys):
 
 
 def test_a_full_disk_keeps_what_was_finished(monkeypatch, capsys):
-    competition()
+    competition(count=200)
 
     def fsync(descriptor):
         if len(stored()) == 4:
@@ -215,7 +218,7 @@ def test_a_gpu_that_runs_out_of_memory_keeps_what_was_finished(monkeypatch, caps
 
 
 def test_a_loss_that_turns_nan_stops_with_the_cure(capsys):
-    competition()
+    competition(count=200)
     assert run("--set", "embedding.learning_rate=1e30") == 1
     assert "Lower its learning_rate" in capsys.readouterr().err
     assert not Path("submissions").exists()

@@ -70,7 +70,7 @@ def test_a_regression_run_predicts_on_the_targets_scale(metric, reference):
 
 
 def test_the_stored_config_repeats_the_run_and_another_seed_does_not():
-    competition()
+    competition(count=200)
     assert run() == run("--seed", "1", output="other") == 0
     assert main(["run", "--competition", "run/config.toml", "--output", "again"]) == 0
     first, again, other = (
@@ -80,7 +80,7 @@ def test_the_stored_config_repeats_the_run_and_another_seed_does_not():
 
 
 def test_stages_one_at_a_time_give_the_whole_runs_submission(repository):
-    competition()
+    competition(count=200)
     assert run(output="whole") == run(command=("train", "dae")) == 0
     script = [sys.executable, repository / "scripts/train_embedding.py", "--output", "run"]
     subprocess.run(script, check=True)

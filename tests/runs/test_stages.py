@@ -12,6 +12,7 @@ from tables import rows
 import swapstack
 from swapstack.errors import InputError
 
+pytestmark = pytest.mark.usefixtures("without_plots")
 SMALL = {"target": "y", "preset": "quick", "device": "cpu", "folds": {"count": 3}}
 DAE = {"hidden": [16, 8], "epochs": 2}
 SPY = """

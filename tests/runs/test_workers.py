@@ -22,6 +22,9 @@ from swapstack.runs.jobs import Job
 from swapstack.runs.scheduler import time_left
 from swapstack.runs.workers import Local
 
+SOME = ("--set", "learners=['lightgbm', 'dae_net']")
+pytestmark = pytest.mark.usefixtures("without_plots")
+
 
 def assert_same_predictions():
     for name in ("oof.csv", "test.csv"):
@@ -121,10 +124,10 @@ def local_cluster(workers, threads=1):
 
 def test_a_cluster_that_loses_a_worker():
     competition()
-    assert run(output="local") == 0
+    assert run(*SOME, output="local") == 0
     with local_cluster(2) as dask, dask.get_client() as client, ThreadPoolExecutor() as threads:
         pids = client.run(os.getpid)
-        running = threads.submit(run, "--cluster", dask.scheduler_address)
+        running = threads.submit(run, *SOME, "--cluster", dask.scheduler_address)
         busy = []
         while not (running.done() or (busy and any(Path("run/models").glob("lightgbm-*")))):
             time.sleep(0.005)

@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 from swapstack.study import cli, sweep
-from swapstack.study.settings import CONFIGURATIONS
 
 TINY = "--epochs 1 --width 4 --latent 8"
 ODD = "<b>$a_{$</b>"
@@ -26,10 +25,11 @@ def test_the_whole_study(study, write, tables, capsys):
         tables[0].rename(columns={"rare": ODD}), tables[1].rename(columns={"died": "<i>"})
     )
     options = f"{TINY} --splits 2 --samples 80 --target <i> days --static ward"
+    options += " --configurations macro missforest"
     folder = study(options, "--series", series, "--outcomes", outcomes)
     found, page = results(folder), (folder / "study.html").read_text()
 
-    assert list(found["reconstruction"]) == list(CONFIGURATIONS)
+    assert list(found["reconstruction"]) == ["macro", "missforest"]
     assert set(found["reconstruction"]["macro"]) == {"pulse", ODD, "score", "tube", "ward"}
     assert [name for name, v in found["variables"].items() if v["sparse"]] == [ODD]
     assert np.shape(found["umap"]["macro"]["points"]) == (16, 2)

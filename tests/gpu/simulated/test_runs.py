@@ -15,6 +15,8 @@ from swapstack.nn import train
 from swapstack.runs import resources
 from swapstack.runs.workers import Local, Worker
 
+pytestmark = pytest.mark.usefixtures("without_plots")
+
 
 @pytest.fixture
 def on_gpu(monkeypatch):
