@@ -15,6 +15,8 @@ TINY = [
     *("--set", "folds.count=3", "--set", "dae.hidden=[32,32]", "--set", "dae.epochs=3"),
     *("--set", "dae_net.epochs=3", "--set", "lightgbm.rounds=40", "--set", "dae_lightgbm.steps=10"),
 ]
+# For tests that ask nothing of the scores
+BRIEF = ("--set=embedding.epochs=1", "--set=dae_net.epochs=1", "--set=dae.epochs=1")
 TREES = ("--set", "learners=['lightgbm']")
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from tables import rows, run, scores, table, write
+from tables import BRIEF, rows, run, scores, table, write
 
 from swapstack import kinds
 from swapstack.cli import main
@@ -72,7 +72,7 @@ def test_a_folds_predictions_do_not_move_with_its_labels(task):
     with_notes(rows(100, task, seed=2), 2).drop(columns="id").to_csv("extra.csv", index=False)
     fold = np.arange(len(train)) % 3
     pd.DataFrame({"id": train["id"], "fold": fold})[::-1].to_csv("folds.csv", index=False)
-    options = ["--folds", "folds.csv", *every_kind()]
+    options = ["--folds", "folds.csv", *every_kind(), *BRIEF]
     assert main(["init", "input"]) == run(*options) == 0
     train.loc[fold == 1, "y"] = train["y"][fold == 1].to_numpy()[::-1]
     write(train)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from tables import TREES, competition, rows, run, scores, table, write
+from tables import BRIEF, TREES, competition, rows, run, scores, table, write
 
 from swapstack.cli import main
 from swapstack.runs.code import PACKAGE
@@ -25,7 +25,7 @@ def test_a_fresh_process_needs_only_the_run_folder_to_repeat_its_predictions():
         "    return frame.assign(area=area, pair=frame.colour + frame.shop)\n"
     )
     variants = "dae.variants=[{shape='bottleneck', hidden=[16, 8, 16], loss='mse'}]"
-    assert run("--set", "features=mine.py", "--set", variants) == 0
+    assert run(*BRIEF, "--set", "features=mine.py", "--set", variants) == 0
     assert "area" in set(pd.read_csv("run/importance.csv")["feature"])
     test.to_csv("new.csv", index=False)
     shutil.rmtree("input")
@@ -38,7 +38,7 @@ def test_a_rows_prediction_does_not_depend_on_its_company():
     _, test = competition()
     test.iloc[[7], ::-1].rename(columns=str.upper).to_csv("new.csv", index=False, sep=";")
     for method in ("weights", "mean", "rank"):
-        assert run("--set", f"blend.method={method}") == main(PREDICT) == 0
+        assert run(*BRIEF, "--set", f"blend.method={method}") == main(PREDICT) == 0
         expected = table("run/submission.csv")["y"][7]
         assert table("out.csv")["y"].item() == pytest.approx(expected, rel=1e-4)
 

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 import torch
 from filelock import FileLock
-from tables import TINY, TREES, competition, run, scores, write
+from tables import BRIEF, TINY, TREES, competition, run, scores, write
 
 from swapstack.cli import main
 from swapstack.kinds import built_in
@@ -66,19 +66,24 @@ def test_only_what_a_change_touches_is_trained_again():
     train, test = competition(count=200)
     learners = {"lightgbm", "embedding", "neighbours", "dae_net", "dae_lightgbm"}
     supervised = {*learners, "target_means", "dae_summary"}
-    assert retrained() == {*supervised, "dae", "counts"}
-    assert retrained("--set", "blend.method=mean") == set()
-    assert retrained("--set", "lightgbm.leaves=3") == {"lightgbm", "dae_lightgbm"}
-    assert retrained("--set", "dae.loss=mse") == {"dae", "dae_summary", "dae_net", "dae_lightgbm"}
-    assert retrained("--set", "folds.seed=1") == supervised
+    assert retrained(*BRIEF) == {*supervised, "dae", "counts"}
+    assert retrained(*BRIEF, "--set", "blend.method=mean") == set()
+    assert retrained(*BRIEF, "--set", "lightgbm.leaves=3") == {"lightgbm", "dae_lightgbm"}
+    assert retrained(*BRIEF, "--set", "dae.loss=mse") == {
+        "dae",
+        "dae_summary",
+        "dae_net",
+        "dae_lightgbm",
+    }
+    assert retrained(*BRIEF, "--set", "folds.seed=1") == supervised
     before = stored()
-    assert retrained("--set", "seeds=2") == supervised
+    assert retrained(*BRIEF, "--set", "seeds=2") == supervised
     assert len(stored() - before) == len(supervised) * 3  # the second seed's folds alone
     write(train.assign(y=train["y"].to_numpy()[::-1]))
-    assert retrained() == supervised
+    assert retrained(*BRIEF) == supervised
     test.loc[0, "rooms"] += 1
     write(train, test)
-    assert retrained() == {*supervised, "dae", "counts"}
+    assert retrained(*BRIEF) == {*supervised, "dae", "counts"}
 
 
 @pytest.mark.parametrize(
@@ -124,13 +129,13 @@ def test_a_cpu_that_rounds_logarithms_otherwise_reuses_the_models(monkeypatch):
 
 def test_damaged_files_are_trained_again(capsys):
     competition(count=200)
-    assert run() == 0
+    assert run(*BRIEF) == 0
     whole = Path("run/submission.csv").read_bytes()
     next(Path("run/models").glob("lightgbm-*")).write_bytes(b"junk")
     next(Path("run/predictions").glob("embedding-*")).write_bytes(b"junk")
     (autoencoder,) = Path("run/models").glob("dae-*")
     autoencoder.rename(autoencoder.with_name(f"{autoencoder.stem}-0.checkpoint"))
-    assert retrained() == {"lightgbm", "embedding", "dae"}
+    assert retrained(*BRIEF) == {"lightgbm", "embedding", "dae"}
     assert "the checkpoint is damaged" in capsys.readouterr().err
     assert Path("run/submission.csv").read_bytes() == whole
 
@@ -199,9 +204,9 @@ def test_a_full_disk_keeps_what_was_finished(monkeypatch, capsys):
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", fsync)
-        assert run() == 1
+        assert run(*BRIEF) == 1
     assert "No space left on device" in capsys.readouterr().err
-    assert "dae" not in retrained()
+    assert "dae" not in retrained(*BRIEF)
 
 
 def test_a_gpu_that_runs_out_of_memory_keeps_what_was_finished(monkeypatch, capsys):

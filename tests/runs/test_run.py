@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics
-from tables import MODELS, TINY, competition, rows, run, scores, table, write
+from tables import BRIEF, MODELS, TINY, competition, rows, run, scores, table, write
 
 from swapstack.cli import main
 
@@ -71,7 +71,7 @@ def test_a_regression_run_predicts_on_the_targets_scale(metric, reference):
 
 def test_the_stored_config_repeats_the_run_and_another_seed_does_not():
     competition(count=200)
-    assert run() == run("--seed", "1", output="other") == 0
+    assert run(*BRIEF) == run(*BRIEF, "--seed", "1", output="other") == 0
     assert main(["run", "--competition", "run/config.toml", "--output", "again"]) == 0
     first, again, other = (
         Path(name, "submission.csv").read_bytes() for name in ("run", "again", "other")
@@ -81,7 +81,7 @@ def test_the_stored_config_repeats_the_run_and_another_seed_does_not():
 
 def test_stages_one_at_a_time_give_the_whole_runs_submission(repository):
     competition(count=200)
-    assert run(output="whole") == run(command=("train", "dae")) == 0
+    assert run(*BRIEF, output="whole") == run(*BRIEF, command=("train", "dae")) == 0
     script = [sys.executable, repository / "scripts/train_embedding.py", "--output", "run"]
     subprocess.run(script, check=True)
     assert list(scores()) == ["embedding", "blend"]

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 import torch
 from schedule import GPUS, Rates, simulate
-from tables import TREES, competition, run, table
+from tables import BRIEF, TREES, competition, run, table
 
 from swapstack import machine
 from swapstack.config.load import Options, load
@@ -33,9 +33,9 @@ def assert_same_predictions():
 
 def test_two_processes(monkeypatch):
     competition()
-    assert run(output="local") == 0
+    assert run(*BRIEF, output="local") == 0
     monkeypatch.setattr(torch.optim, "Adam", None)  # training in this process now fails
-    assert run("--set", "workers=2") == 0
+    assert run(*BRIEF, "--set", "workers=2") == 0
     assert_same_predictions()
 
 
