@@ -131,6 +131,12 @@ def test_a_clock_is_found_though_its_numbers_repeat_like_codes(made):
     assert load(made, rows, day >= 100).folds.in_time and "k" in made.config.columns["code"]
 
 
+def test_a_weekly_pattern_does_not_hide_an_unnamed_clock(made):
+    day = np.arange(900) // 3
+    y = np.array([2, -1, 0, 1, -2, 1, -1])[day % 7] + day / 150
+    assert load(made, pd.DataFrame({"k": day, "y": y}), day >= 250).folds.in_time
+
+
 CITIES = ["Oslo", "Rome", "Bern", "Madrid", "Vienna", "Lisbon", "Prague", "Dublin", "Kyiv", "Sofia"]
 
 

@@ -35,7 +35,10 @@ def nearest_folds(
     if not candidates:
         keys = keys_among([column for column in columns if _remoteness(column) < SIGNIFICANT])
         paired = [_pair(a, b) for a, b in combinations(keys, 2)]
-        candidates = _candidates(paired, y, train, test)
+        # A shift between known values makes a few pairs new too.
+        candidates = [
+            c for c in _candidates(paired, y, train, test) if c.settings.get("new", 1) > 0.2
+        ]
     candidates += _candidates([Column(WHOLE_ROW, joined(columns), n)], y, train, test)
 
     # Where blocks are tried, the size of a column's gaps counts. Elsewhere a value is new or not.

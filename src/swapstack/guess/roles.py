@@ -137,10 +137,11 @@ def effect(numbers: np.ndarray, y: np.ndarray, least: float = 0.0) -> str:
     means, count = by_value.mean().to_numpy(), by_value.ngroups
     if count < 5 or not means.std():
         return ""
-    coarse = np.array([part.mean() for part in np.array_split(means, min(count, 100))])
-    likeness = 1 - np.mean(np.diff(coarse) ** 2) / (2 * coarse.var(ddof=1))  # von Neumann's
-    if likeness > min(0.7, 2.5 / np.sqrt(len(coarse))):
-        return "smooth"
+    for parts in (100, 20):  # the longer parts even out a weekly pattern
+        coarse = np.array([part.mean() for part in np.array_split(means, min(count, parts))])
+        jumps = np.mean(np.diff(coarse) ** 2) / 2  # by chance, their variance: von Neumann's test
+        if jumps < max(0.3, 1 - 2.5 / np.sqrt(len(coarse))) * coarse.var(ddof=1):
+            return "smooth"
     spread = by_value.size() @ (means - y.mean()) ** 2 / (count * y.var())  # 1 by chance
     return "jumpy" if spread - 1 > max(3 * np.sqrt(2 / count), least * len(y) / count) else ""
 
