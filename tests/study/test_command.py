@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from threadpoolctl import threadpool_info
 
 from swapstack.study import cli, sweep
 
@@ -41,6 +42,7 @@ def test_the_whole_study(study, write, tables, capsys):
     assert page.index(f"{best} did best") < page.index("<table>")
     assert page.count("<img") == 4
     assert "<i>" not in page and "&lt;i&gt;" in page
+    assert {library["num_threads"] for library in threadpool_info()} == {1}  # as conftest.py set
 
 
 def test_work_is_reused_only_for_the_same_data_and_settings(study, write, tables, monkeypatch):

@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 from scipy.stats import wasserstein_distance
+from threadpoolctl import threadpool_limits
 
 from swapstack.study.holdout import as_rows
 from swapstack.study.model import Fit
@@ -31,7 +32,8 @@ def umap(fit: Fit) -> dict[str, np.ndarray]:
 
     split, rows = fit.split, fit.split.test[:UMAP_POINTS]
     layout = UMAP(min(15, len(rows) - 1), init="pca", random_state=split.seed, n_jobs=1)
-    with warnings.catch_warnings():
+    # UMAP would leave OpenMP with a thread for each core, whatever the user has set.
+    with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)  # of an option that older versions lack
         points = layout.fit_transform(fit.latent()[rows])
     return {
