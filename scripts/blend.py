@@ -7,7 +7,8 @@ import sys
 from itertools import takewhile
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "src"))  # nothing needs installing
+# Nothing needs installing. In a copy that lies elsewhere, name the repository's src folder here.
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "src"))
 
 import swapstack
 from swapstack import cli

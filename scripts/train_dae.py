@@ -6,7 +6,8 @@ It takes the options of `swapstack run`, such as --preset full. Copy it, and cha
 import sys
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "src"))  # nothing needs installing
+# Nothing needs installing. In a copy that lies elsewhere, name the repository's src folder here.
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "src"))
 
 import swapstack
 from swapstack import cli

@@ -12,7 +12,7 @@ from swapstack.config.load import Layer, Options, preset
 from swapstack.config.settings import Config
 from swapstack.ensemble.crossfit import score_so_far
 from swapstack.ensemble.predictions import Predictions
-from swapstack.errors import InputError
+from swapstack.errors import InputError, RunError
 from swapstack.progress import say
 from swapstack.runs.code import digest
 from swapstack.runs.experiment import Experiment, Frames, open_experiment
@@ -150,7 +150,7 @@ def _jobs(experiment: Experiment, name: str, chosen: Layer) -> list[Job]:
 def _score(
     experiment: Experiment, scheduler: Scheduler, name: str, chosen: Layer, trial: Any
 ) -> float | None:
-    """The score that a run would give, or None if the first folds show the settings to be poor."""
+    """The score that a run would give, or None for settings that fail or start poorly."""
     jobs = _jobs(experiment, name, chosen)
     missing = [job for job in with_needs(jobs) if not experiment.store.has(job)]
     folds = len(experiment.data.folds.names)
@@ -168,6 +168,11 @@ def _score(
             if done < folds and trial.should_prune():
                 return None
         return score
+    except (InputError, RunError) as error:
+        if not chosen or error not in scheduler.failures:
+            raise
+        say(f"These settings failed, and the search goes on: {chosen}. {error}")
+        return None
     finally:  # the stages of the settings as they are serve later trials and runs
         kept = {need.name for job in _jobs(experiment, name, {}) for need in job.needs}
         for job in missing:

@@ -138,6 +138,14 @@ def test_tuning_prunes_resumes_and_prints_a_table_that_runs(capsys):
     assert len(table("run/submission.csv")) == 100
 
 
+def test_a_trial_that_fails_does_not_end_the_search(capsys):
+    pytest.importorskip("optuna")
+    ridge = RIDGE["ridge"] | {"search": {"solver": ["lbfgs"]}}  # which needs positive=True
+    best = swapstack.tune("ridge", rows(99), trials=3, learners=["ridge"], ridge=ridge)
+    assert best == RIDGE["ridge"]
+    assert capsys.readouterr().err.count("the search goes on") == 2
+
+
 def test_a_class_imported_from_the_users_own_module_is_carried_by_the_run(monkeypatch):
     code = "class Flat:\n def fit(self, X, y): ...\n def predict(self, X): return [{}] * len(X)\n"
     Path("flat.py").write_text(code.format(3))

@@ -103,6 +103,8 @@ def test_blending_comparing_and_listing_run_nothing_from_the_folder():
     for path in [*Path("runs/a/models").iterdir(), *Path("runs/a/code").iterdir()]:
         path.write_text("raise SystemExit(9)")
     assert main(["blend", "--output", "runs/a", "--set", "blend.method=mean"]) == 0
+    assert main(["blend", "--output", "runs/a", "--set", "features=mine.py"]) == 0
+    assert main(["blend", "--output", "runs/a", "--set", "features=other.py"]) == 2
     assert main(["blend", "runs/a", "--output", "runs/b"]) == 0
     assert main(["compare", "runs/a", "runs/b"]) == main(["runs"]) == 0
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from swapstack import files
 from swapstack.config.load import Options, load, run_folder
-from swapstack.config.settings import Config
 from swapstack.errors import InputError
 from swapstack.kaggle import archive
 from swapstack.machine import kaggle_folder
@@ -26,7 +25,7 @@ def adapt(options: Options) -> Options:
     options = replace(options, output=folder, submission=options.submission or submission)
     if not (config.demo or "input" in options.layer() or locate(Path(config.input), config.train)):
         try:
-            options = replace(options, input=competition_folder(config))
+            options = replace(options, input=competition_folder(config.slug, config.train))
         except InputError:
             if not (folder / "config.toml").exists():  # a stage may take up the folder's settings
                 raise
@@ -41,19 +40,19 @@ def attached(kind: str, name: str) -> Path:
     return newer if newer.is_dir() else inputs / newer.name
 
 
-def competition_folder(config: Config) -> Path:
+def competition_folder(slug: str, train: str) -> Path:
     inputs = kaggle_folder() / "input"
     layouts = [inputs / "competitions", inputs]
     places = [place for layout in layouts for place in sorted(layout.glob("*"))]
-    named = [place for place in places if config.slug in ("", place.name)]
-    found = [place for place in named if locate(place, config.train)]
+    named = [place for place in places if slug in ("", place.name)]
+    found = [place for place in named if locate(place, train)]
     if not found:
         raise InputError(
-            f"There is no {config.train} of {config.slug or 'a competition'} under {inputs}. "
+            f"There is no {train} of {slug or 'a competition'} under {inputs}. "
             "Accept its rules and attach it with Add Input, or name its folder with --input."
         )
-    if len(found) > 1 and not config.slug:
-        raise InputError(f"Both {found[0]} and {found[1]} have {config.train}. Give --input.")
+    if len(found) > 1 and not slug:
+        raise InputError(f"Both {found[0]} and {found[1]} have {train}. Give --input.")
     return found[0]
 
 

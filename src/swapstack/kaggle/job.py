@@ -58,7 +58,7 @@ class Job:
         if self.trained:
             # The test file is found only now: to score a submission, Kaggle swaps in a hidden one.
             config = load(Options(competition=settings))
-            test = locate(inside.competition_folder(config), config.test)
+            test = locate(inside.competition_folder(config.slug, config.train), config.test)
             found = sorted(inside.attached("notebooks", self.trained).glob("runs/*/summary.json"))
             hashes = [json.loads(path.read_bytes())["submission_sha256"] for path in found]
             if hashes != [self.submission_sha256]:

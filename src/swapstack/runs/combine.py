@@ -14,7 +14,9 @@ from swapstack.config.load import (
     Options,
     anchored,
     flatten,
+    in_code_folder,
     load,
+    map_paths,
     merge,
     read_layer,
     read_settings,
@@ -192,10 +194,12 @@ def _as_outside(name: str, folder: Path, base: Predictions) -> dict[str, Outside
 def _changed(folder: Path, changes: Layer) -> Layer:
     """The run's settings with those changes that need no training. Any other is refused."""
     stored = read_layer(folder / "config.toml")
-    before = flatten(anchored(stored, folder))
-    if is_custom(changes.get("metric", "")):  # the user's own copy, in place of the run's
-        before["metric"] = changes["metric"]
-    for key, value in flatten(changes).items():
+    # The run names its own copy of each of the user's files.
+    before = flatten(map_paths(anchored(stored, folder), str, in_code_folder))
+    asked = flatten(map_paths(changes, str, in_code_folder))
+    if is_custom(changes.get("metric", "")):  # the user's own copy, whatever its name
+        del asked["metric"]
+    for key, value in asked.items():
         if value != before.get(key) and not key.startswith(NOT_OF_TRAINING):
             raise InputError(
                 f"The learners in {folder} were not trained with {key} = {value!r}. "

@@ -236,11 +236,11 @@ def open_experiment(options: Options, frames: Frames = {}, also: str = "") -> It
 
     with ExitStack() as stack:
         if config.demo:
-            needed = resources.DEMO_ROW * (config.demo_train_rows + config.demo_test_rows)
+            rows = config.demo_train_rows, config.demo_test_rows
             cure = "Lower demo_train_rows and demo_test_rows."
-            resources.require_memory(needed, config.memory_gb, cure)
+            resources.require_memory(resources.DEMO_ROW * sum(rows), config.memory_gb, cure)
             stack.enter_context(locked(folder))
-            config.input = prepare.write_demo_files(folder, config)
+            config.input = prepare.write_demo_files(folder, *rows)
         elif not frames:  # before they are read, their size is all that is known
             tables = [find(config.input, name) for name in (config.train, config.test) if name]
             needed = sum(map(size, tables))

@@ -77,13 +77,13 @@ def paths(config: Config, frames: Mapping[str, Any], options: Options) -> list[P
     return [path for path in found if isinstance(path, Path)]
 
 
-def write_demo_files(folder: Path, config: Config) -> str:
+def write_demo_files(folder: Path, train_rows: int, test_rows: int) -> str:
     from sklearn.metrics import roc_auc_score
 
     from swapstack.table.demo import write_demo
 
     place = folder.resolve() / "demo-input"
-    y, risk = write_demo(place, config.demo_train_rows, config.demo_test_rows)
+    y, risk = write_demo(place, train_rows, test_rows)
     best = 2 * roc_auc_score(y, risk) - 1
     say(f"Demo data: generated rows, on which the best possible Gini is {best:.4f}")
     return str(place)

@@ -24,6 +24,7 @@ class Scheduler:
         self.fit = fit
         self.store = store
         self.checkpoint_seconds = checkpoint_seconds
+        self.failures: list[Exception] = []  # of the jobs in the last `run`
 
     def run(self, jobs: Sequence[Job], quiet: bool = False) -> None:
         """Fit and store the jobs. If one fails, the other learners finish before it is raised."""
@@ -32,7 +33,7 @@ class Scheduler:
         self.finished: SimpleQueue[Any] = SimpleQueue()
         start = time.monotonic()
         seconds: dict[str, float] = {}
-        failures = []
+        self.failures = []
         while self.waiting or self.running:
             self._start_jobs()
             try:
@@ -43,7 +44,7 @@ class Scheduler:
             try:
                 result = self._result(future, worker, job)
             except Exception as error:
-                failures.append(error)
+                self.failures.append(error)
                 self._give_up(job, error)
                 continue
             self.store.save(job, result)
@@ -51,8 +52,8 @@ class Scheduler:
             if not quiet:
                 left = tqdm.format_interval(time_left(jobs, seconds, time.monotonic() - start))
                 say(f"[{len(seconds)}/{len(jobs)}] {job}: {seconds[job.name]:.1f} s; {left} left")
-        if failures:
-            raise failures[0]
+        if self.failures:
+            raise self.failures[0]
 
     def _start_jobs(self) -> None:
         busy = [worker for worker, _ in self.running.values()]
