@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from swapstack.study.paired import compare, paired
+from swapstack.study.summary import compare, paired
 
 
 def test_a_steady_difference_is_clear():

@@ -3,18 +3,22 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
 
+from swapstack import files
 from swapstack.errors import InputError
+from swapstack.table.submission import to_csv
 from swapstack.task.task import Task
 
 if TYPE_CHECKING:
     from swapstack.table.dataset import Dataset
 
 Members = Mapping[str, np.ndarray]  # by name, each (rows, outputs)
+CHUNK_ROWS = 50_000
 
 
 @dataclass(frozen=True)
@@ -115,3 +119,34 @@ def rows_of(ids: pd.Index, among: pd.Index, source: object) -> np.ndarray | slic
             "Every member needs predictions for the same rows."
         )
     return rows
+
+
+def write_tables(folder: Path, p: Predictions) -> None:
+    """oof.csv and test.csv. The numbers keep every digit."""
+    known = {p.ids.name: p.ids}
+    for name, target, y in zip(target_columns(p.task), p.task.targets, p.y.T, strict=True):
+        known[name] = np.array(target.classes, object)[y.astype(int)] if target.classes else y
+    known["fold"] = np.array([*p.fold_names, None], object)[p.fold]
+    if p.weight is not None:
+        known["weight"] = p.weight
+    _write(folder / "oof.csv", known | _columns(p.task, p.oof), len(p.ids))
+    test = {p.test_ids.name: p.test_ids} | _columns(p.task, p.test)
+    _write(folder / "test.csv", test, len(p.test_ids))
+
+
+def target_columns(task: Task) -> list[str]:
+    return task.columns("target") if len(task.targets) > 1 else ["target"]
+
+
+def _columns(task: Task, members: Members) -> dict[str, np.ndarray]:
+    columns: dict[str, np.ndarray] = {}
+    for name, predictions in members.items():
+        columns.update(zip(task.columns(name), predictions.T, strict=True))
+    return columns
+
+
+def _write(path: Path, columns: dict[str, np.ndarray], rows: int) -> None:
+    with files.atomic(path) as file:
+        for start in range(0, max(rows, 1), CHUNK_ROWS):
+            chunk = {name: cells[start : start + CHUNK_ROWS] for name, cells in columns.items()}
+            file.write(to_csv(pd.DataFrame(chunk), header=start == 0))

@@ -1,4 +1,4 @@
-"""Tables of predictions, such as oof.csv and test.csv: a run's own, or a teammate's."""
+"""Reading tables of predictions, such as oof.csv and test.csv: a run's own, or a teammate's."""
 
 from pathlib import Path
 from typing import Self
@@ -6,32 +6,12 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from swapstack import files
-from swapstack.ensemble.predictions import Members, Predictions
+from swapstack.ensemble.predictions import target_columns
 from swapstack.errors import InputError, suggest
 from swapstack.table.read import read
-from swapstack.table.submission import class_columns, to_csv
+from swapstack.table.submission import class_columns
 from swapstack.table.values import numbers_and_words
 from swapstack.task.task import Task
-
-CHUNK_ROWS = 50_000
-
-
-def write_tables(folder: Path, p: Predictions) -> None:
-    """oof.csv and test.csv. The numbers keep every digit."""
-    known = {p.ids.name: p.ids}
-    for name, target, y in zip(target_columns(p.task), p.task.targets, p.y.T, strict=True):
-        known[name] = np.array(target.classes, object)[y.astype(int)] if target.classes else y
-    known["fold"] = np.array([*p.fold_names, None], object)[p.fold]
-    if p.weight is not None:
-        known["weight"] = p.weight
-    _write(folder / "oof.csv", known | _columns(p.task, p.oof), len(p.ids))
-    test = {p.test_ids.name: p.test_ids} | _columns(p.task, p.test)
-    _write(folder / "test.csv", test, len(p.test_ids))
-
-
-def target_columns(task: Task) -> list[str]:
-    return task.columns("target") if len(task.targets) > 1 else ["target"]
 
 
 class PredictionFile:
@@ -139,17 +119,3 @@ def _plain(label: object) -> object:
         return float({"true": "1", "false": "0"}.get(text, text))
     except ValueError:
         return text
-
-
-def _columns(task: Task, members: Members) -> dict[str, np.ndarray]:
-    columns: dict[str, np.ndarray] = {}
-    for name, predictions in members.items():
-        columns.update(zip(task.columns(name), predictions.T, strict=True))
-    return columns
-
-
-def _write(path: Path, columns: dict[str, np.ndarray], rows: int) -> None:
-    with files.atomic(path) as file:
-        for start in range(0, max(rows, 1), CHUNK_ROWS):
-            chunk = {name: cells[start : start + CHUNK_ROWS] for name, cells in columns.items()}
-            file.write(to_csv(pd.DataFrame(chunk), header=start == 0))

@@ -9,8 +9,7 @@ import pandas as pd
 
 from swapstack import files
 from swapstack.ensemble.crossfit import blend_folds, decide_folds, fit_decision
-from swapstack.ensemble.predictions import Predictions
-from swapstack.ensemble.tables import write_tables
+from swapstack.ensemble.predictions import Predictions, write_tables
 from swapstack.errors import RunError
 from swapstack.report.report import write_report
 from swapstack.runs.summary import Answers, Scores, Summary, Training
