@@ -1,7 +1,5 @@
 """Text: a linear model of word and character n-grams, cross-fitted."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
@@ -14,6 +12,7 @@ FIT_ROWS = 100_000  # more would cost gigabytes
 BATCH_ROWS = 50_000
 PARTS = 5  # for cross-fitting
 PENALTIES = (1.0, 3.0, 10.0, 30.0)
+PRIOR_ROWS = 10  # a rare n-gram's mean outcome is drawn toward the overall one
 
 
 class Text(Stage):
@@ -52,8 +51,6 @@ class NgramRidge:
         self, texts: np.ndarray, outcomes: np.ndarray, weights: np.ndarray, inner: np.ndarray
     ) -> np.ndarray:
         """Fit on all rows, and return each row's score by a fit without its part."""
-        from sklearn.linear_model import Ridge  # slow to load, and most tables have no text
-
         counts = _ngram_counts(texts)
         rows_with = np.bincount(counts.indices, minlength=counts.shape[1])
         self.used = np.flatnonzero(rows_with >= 2)
@@ -61,12 +58,10 @@ class NgramRidge:
         X = self._tf_idf(counts)
         part = np.unique(inner, return_inverse=True)[1] % PARTS
 
-        def fitted(rows: np.ndarray, penalty: float) -> Any:
-            ridge = Ridge(penalty, solver="sparse_cg", tol=1e-2)
-            return ridge.fit(X[rows], outcomes[rows], weights[rows])
-
         def held_out(k: int, penalty: float) -> np.ndarray:
-            return fitted(part != k, penalty).predict(X[part == k]).reshape(-1, outcomes.shape[1])
+            rows = part != k
+            coefficients, intercept = _fit(X[rows], outcomes[rows], weights[rows], penalty)
+            return X[~rows] @ coefficients + intercept
 
         penalty = min(
             PENALTIES, key=lambda p: np.square(held_out(0, p) - outcomes[part == 0]).sum()
@@ -74,8 +69,7 @@ class NgramRidge:
         scores = np.empty_like(outcomes)
         for k in np.unique(part):
             scores[part == k] = held_out(k, penalty)
-        final = fitted(part >= 0, penalty)
-        self.coefficients, self.intercept = np.atleast_2d(final.coef_).T, final.intercept_
+        self.coefficients, self.intercept = _fit(X, outcomes, weights, penalty)
         return scores
 
     def predict(self, texts: np.ndarray) -> np.ndarray:
@@ -94,6 +88,24 @@ class NgramRidge:
         X.data /= np.sqrt(np.bincount(block, X.data**2))[block]
         X.resize(X.shape[0], X.shape[1] + 1)
         return X
+
+
+def _fit(
+    X: sparse.csr_matrix, outcomes: np.ndarray, weights: np.ndarray, penalty: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """A ridge regression's coefficients `(n-grams, outputs)` and intercept.
+
+    An n-gram whose rows have unusual outcomes is scaled up, so that the penalty spares it.
+    """
+    from sklearn.linear_model import Ridge  # slow to load, and most tables have no text
+
+    present = X.sign().T
+    lift = present @ (outcomes - outcomes.mean(0)) / (present.sum(1).A + PRIOR_ROWS)
+    scale = np.linalg.norm(lift, axis=1) ** 0.5
+    scale *= np.linalg.norm(X.data) / (np.linalg.norm(X.data * scale[X.indices]) + 1e-9)
+    ridge = Ridge(penalty, solver="sparse_cg", tol=1e-2)
+    ridge.fit(X @ sparse.diags(scale), outcomes, weights)
+    return scale[:, None] * np.atleast_2d(ridge.coef_).T, ridge.intercept_
 
 
 def _ngram_counts(texts: np.ndarray) -> sparse.csr_matrix:
