@@ -31,6 +31,7 @@ KINDS = {
     "dae_summary": "stages.dae_summary:DaeSummary",
     "counts": "stages.counts:Counts",
     "extra_means": "stages.extra_means:ExtraMeans",
+    "ratios": "stages.ratios:Ratios",
     "text": "stages.text:Text",
     "history": "stages.history:History",
     "target_means": "stages.target_means:TargetMeans",

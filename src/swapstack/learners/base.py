@@ -7,6 +7,7 @@ import numpy as np
 from swapstack.stages.base import Estimator, Stage
 from swapstack.stages.extra_means import ExtraMeans
 from swapstack.stages.history import History
+from swapstack.stages.ratios import Ratios
 from swapstack.stages.target_means import Keys, TargetMeans
 from swapstack.stages.text import Text
 from swapstack.table.table import Table
@@ -30,6 +31,7 @@ class Learner(Estimator):
         return {
             "target_means": TargetMeans(target_encode=self.target_encode),
             "extra_means": ExtraMeans(),
+            "ratios": Ratios(),
             "text": Text(),
             "history": History(),
         }

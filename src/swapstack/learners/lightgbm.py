@@ -137,6 +137,7 @@ class LightGBM(Learner):
             "min_sum_hessian_in_leaf": 0.05,
             "max_delta_step": 0 if labels.numeric else 5,
             "max_cat_to_onehot": 1000,  # one level against the rest: sorting by target overfits
+            "path_smooth": 20,  # a small leaf's value is drawn toward its parent's
             "seed": self.seed,
             "deterministic": True,
             "force_col_wise": True,

@@ -5,7 +5,13 @@ from torch import Tensor
 
 from swapstack.stages.base import Stage, numeric_table
 from swapstack.stages.dae import Dae
-from swapstack.stages.neighbour_model import TRIAL_ROWS, TRIAL_STEPS, NeighbourModel, Projection, passes_trial
+from swapstack.stages.neighbour_model import (
+    TRIAL_ROWS,
+    TRIAL_STEPS,
+    NeighbourModel,
+    Projection,
+    passes_trial,
+)
 from swapstack.stages.ridge import Ridge
 from swapstack.stages.trial import trial_rows
 from swapstack.table.table import Table
