@@ -17,7 +17,7 @@ from swapstack.stages.cells import Cells
 from swapstack.stages.neighbour_model import TRIAL_STEPS, NeighbourModel, Projection, passes_trial
 from swapstack.table.table import Table
 from swapstack.task.labels import Labels
-from swapstack.task.mixing import is_weak, mix_weight
+from swapstack.task.mixing import mix_weight
 
 MAX_LEVELS = 8  # one-hot; target means stand for the rest
 FEW_ROWS = 10_000  # below this, several spaces are cheap and worth averaging
@@ -47,7 +47,7 @@ class Neighbours(Learner):
         self.projection_ = Projection(self._features, inputs)
         points = self._points(inputs)
 
-        self.prior_, self.prior_weight_ = labels.scale.undo(labels.prior), 0.0
+        self.rigid_weight_ = 0.0
         if len(table) > MANY_ROWS:
             brief = NeighbourModel(self.neighbours, "full", min(self.steps, TRIAL_STEPS))
             if not passes_trial(brief, points, table, labels, self.seed):
@@ -62,18 +62,21 @@ class Neighbours(Learner):
             model = NeighbourModel(self.neighbours, "full", self.steps, hidden)
             self.models_.append(model.fit(points, labels, self.seed + bag, queries=train))
 
-        # On a weak signal the space can learn its queries by heart. Other rows show that.
-        kriged = np.mean(
-            [own.predict(points[valid], labels.inner[valid]) for own in self.models_], 0
-        )
-        if is_weak(kriged, labels, valid):
-            self.prior_weight_ = mix_weight(kriged, self.prior_, labels, valid)
+        # Among noisy labels the space can learn its queries by heart. Other rows show that, and
+        # then a space that can only stretch its axes takes over.
+        self.rigid_ = NeighbourModel(self.neighbours, "scale", self.steps // 4)
+        self.rigid_.fit(points, labels, self.seed, queries=train)
+        judged = points[valid], labels.inner[valid]
+        learnt = np.mean([model.predict(*judged) for model in self.models_], axis=0)
+        self.rigid_weight_ = mix_weight(learnt, self.rigid_.predict(*judged), labels, valid)
         return self
 
     def predict(self, table: Table) -> np.ndarray:
         points = self._points(self._inputs(table))
-        kriged = np.mean([model.predict(points) for model in self.models_], axis=0)
-        return kriged + self.prior_weight_ * (self.prior_ - kriged)
+        predictions = np.mean([model.predict(points) for model in self.models_], axis=0)
+        if self.rigid_weight_ > 0.1:
+            predictions += self.rigid_weight_ * (self.rigid_.predict(points) - predictions)
+        return predictions
 
     def report(self) -> dict[str, np.ndarray]:
         return {"curve": np.array(self.models_[0].curve)}
