@@ -44,7 +44,8 @@ class Network(Learner):
     def steady_schedule(self, rows: int) -> tuple[Schedule, Regularisation]:
         """For shallow networks: a constant rate, and regularisation a tenth weaker each epoch."""
         size = min(self.batch_size, max(rows // 64, 32))  # so that an epoch has dozens of steps
-        rate = self.learning_rate * (size / self.batch_size) ** 0.5  # small batches are noisier
+        # Small batches are noisier, but a tiny table has too few steps for a still lower rate.
+        rate = self.learning_rate * min(max(size, 128) / self.batch_size, 1) ** 0.5
         epochs, patience = self.stretched(rows, size)
         schedule = Schedule(epochs, size, rate, anneal=False, seed=self.seed)
 

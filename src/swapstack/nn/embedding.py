@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from swapstack.nn.inputs import ADDED_SCALE, Layout, Wide, aligned, aligned_width
 from swapstack.nn.members import Head, Linear, mlp
 
+FREQUENCIES = (2, 4)
 DEEP_GAIN = 3  # the L2 penalty shrinks each layer, so the deeper path is scaled back up
 
 
@@ -81,6 +82,8 @@ class EmbeddingNetwork(nn.Module):
     all cells -> wide -> shallow -----------------------+
     """
 
+    wave_height: Tensor  # for the sines and cosines of each number, which follow sharp turns
+
     def __init__(
         self,
         layout: Layout,
@@ -94,7 +97,10 @@ class EmbeddingNetwork(nn.Module):
         super().__init__()
         self.numeric, self.columns = layout.numeric, len(layout.names)
         self.embeddings = Embeddings(layout, members)
-        numbers = 2 * layout.numeric + added
+        # A table's columns share the waves' height: among many, they would only fit noise.
+        height = torch.tensor(layout.continuous).float() / len(layout.names)
+        self.register_buffer("wave_height", height.repeat(2 * len(FREQUENCIES)), persistent=False)
+        numbers = 2 * layout.numeric + len(self.wave_height) + added
         fc_sizes = [numbers, *(fc_layers if numbers else [])]
         self.fc_layers = mlp(members, fc_sizes, 0)
         merge_sizes = [fc_sizes[-1] + self.embeddings.width, *merge_layers]
@@ -106,7 +112,9 @@ class EmbeddingNetwork(nn.Module):
     def prepare(self, inputs: Tensor) -> tuple[Tensor, ...]:
         cells, added = inputs[:, : self.columns], inputs[:, self.columns :]
         values = cells[:, : self.numeric]
-        numbers = torch.cat([values.nan_to_num(), values.isnan(), added], dim=1)
+        angles = torch.cat([frequency * values for frequency in FREQUENCIES], dim=1)
+        waves = torch.cat([angles.sin(), angles.cos()], dim=1).nan_to_num() * self.wave_height
+        numbers = torch.cat([values.nan_to_num(), values.isnan(), waves, added], dim=1)
         wide = aligned(self.wide(cells), ADDED_SCALE * added)
         return numbers, self.embeddings.locate(cells), wide
 
