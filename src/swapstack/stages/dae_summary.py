@@ -1,5 +1,6 @@
 """A few supervised columns in place of the autoencoder's hundreds, which would drown the trees."""
 
+import torch
 from pydantic import NonNegativeInt
 from torch import Tensor
 
@@ -12,7 +13,7 @@ from swapstack.stages.neighbour_model import (
     Projection,
     passes_trial,
 )
-from swapstack.stages.ridge import Ridge
+from swapstack.stages.ridge import cross_fit_ridge
 from swapstack.stages.trial import trial_rows
 from swapstack.table.table import Table
 from swapstack.task.labels import Labels
@@ -37,21 +38,26 @@ class DaeSummary(Stage):
     def fit_transform(self, table: Table, labels: Labels) -> Table:
         sample = self.dae.cells(table[:: len(table) // 4096 + 1])
         self.projection_ = Projection(self.dae.features, sample, COMPONENTS)
-        self.model_: NeighbourModel | Ridge
+        self.neighbours_ = None
         if self.neighbours and self._passes_trial(table, labels):
             points = self._points(table)
             metric = "none" if len(table) < FEW_ROWS else "scale"
-            self.model_ = NeighbourModel(self.neighbours, metric, self.steps)
-            self.model_.fit(points, labels, self.seed)
-            return numeric_table(self.model_.features(points, labels.inner), self.model_.names())
+            model = NeighbourModel(self.neighbours, metric, self.steps)
+            self.neighbours_ = model.fit(points, labels, self.seed)
+            self.names_ = model.names()
+            return numeric_table(model.features(points, labels.inner), self.names_)
 
         self.projection_ = Projection(self.dae.features, sample, RIDGE_COMPONENTS)
-        self.model_ = Ridge()
-        scores = self.model_.cross_fit(lambda rows: self._points(table[rows]), labels)
-        return numeric_table(scores, self.model_.names())
+        scores, coefficients = cross_fit_ridge(lambda rows: self._points(table[rows]), labels)
+        self.projection_.axes @= torch.from_numpy(coefficients)  # it now gives the scores
+        self.names_ = [f"ridge on the autoencoder {k}" for k in range(labels.outputs)]
+        return numeric_table(scores, self.names_)
 
     def transform(self, table: Table) -> Table:
-        return numeric_table(self.model_.features(self._points(table)), self.model_.names())
+        points = self._points(table)
+        if self.neighbours_:
+            return numeric_table(self.neighbours_.features(points), self.names_)
+        return numeric_table(points.numpy(force=True), self.names_)
 
     def width(self, table: Table, outputs: int) -> int:
         return 5 * outputs + 2
