@@ -41,9 +41,4 @@ class Counts(Stage):
 
 
 def _hashes(table: Table, pattern: str) -> np.ndarray:
-    """For each row, a hash of its cells in the columns that match."""
-    names = [name for name in table.matching(pattern) if name not in table.raw]
-    if not names:
-        return np.zeros(len(table), np.uint64)
-    frame = pd.DataFrame({name: table.column(name) for name in names}, copy=False)
-    return pd.util.hash_pandas_object(frame, index=False).to_numpy()
+    return table.hashes([name for name in table.matching(pattern) if name not in table.raw])

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from pydantic import NonNegativeFloat, PositiveFloat
 
 from swapstack.stages.base import Stage, numeric_table
@@ -67,6 +66,21 @@ class History(Stage):
             raise ValueError(f"time names a date or a number, and {self.time!r} has levels.")
 
     def fit_transform(self, table: Table, labels: Labels) -> Table:
+        order = self._by_series(table)
+        return self._fit_transform(table[order], labels[order])[np.argsort(order)]
+
+    def transform(self, table: Table) -> Table:
+        order = self._by_series(table)
+        return self._transform(table[order])[np.argsort(order)]
+
+    def width(self, table: Table, outputs: int) -> int:
+        return (20 + 10 * len(self.series)) * bool(self.time)
+
+    def _by_series(self, table: Table) -> np.ndarray:
+        """In this order, lookups in a long past stay within the CPU's cache."""
+        return np.argsort(table.hashes(self.series), kind="stable")
+
+    def _fit_transform(self, table: Table, labels: Labels) -> Table:
         self.last_ = np.nanmax(self._clock(table))
         time = self._clock(table) - self.last_
         dated = ~np.isnan(time)
@@ -80,7 +94,7 @@ class History(Stage):
         groupings = [tuple(self.series), *((name,) for name in [*self.series, *large])]
         self.pasts_ = {}
         for names in groupings:
-            known = (_keys(table, names), time, y, size, labels.weights)
+            known = (table.hashes(names), time, y, size, labels.weights)
             self.pasts_[names] = Past(*(column[dated] for column in known))
 
         # The earliest rows get a shorter horizon, or they would have no past at all.
@@ -100,17 +114,14 @@ class History(Stage):
             self.coefficients_ = _fit_baseline(own, controls, labels, weight, PRIOR_TIMES / times)
         return self._table(columns, own, weight)
 
-    def transform(self, table: Table) -> Table:
+    def _transform(self, table: Table) -> Table:
         time = self._clock(table) - self.last_
         origin = np.minimum(0, time - self.step)
         if self.ragged:
             past = self.pasts_[tuple(self.series)]
-            last = np.append(past.last, 0)[past.series(_keys(table, self.series))]
+            last = np.append(past.last, 0)[past.series(table.hashes(self.series))]
             origin = np.minimum(origin, last)
         return self._table(*self._columns(table, time, origin), np.ones(len(table)))
-
-    def width(self, table: Table, outputs: int) -> int:
-        return (20 + 10 * len(self.series)) * bool(self.time)
 
     def _columns(
         self, table: Table, time: np.ndarray, origin: np.ndarray
@@ -120,7 +131,7 @@ class History(Stage):
         columns = {"history horizon": (time - origin)[:, None]}
         summaries: list[tuple[str, Summary]] = []
         for names, past in self.pasts_.items():
-            by, series = " & ".join(names) or "all rows", past.series(_keys(table, names))
+            by, series = " & ".join(names) or "all rows", past.series(table.hashes(names))
             whole = past.window(series, -np.inf, end)
             columns[f"past mean by {by}"] = whole.y
             columns[f"past count by {by}"] = np.log1p(whole.rows.clip(0))
@@ -134,7 +145,7 @@ class History(Stage):
         self, past: Past, series: np.ndarray, time: np.ndarray, end: np.ndarray, in_full: bool
     ) -> Summary:
         def mean(start: np.ndarray, stop: np.ndarray) -> np.ndarray:
-            return past.window(series, start, np.minimum(stop, end)).y
+            return past.mean(series, start, np.minimum(stop, end))
 
         step = max(self.step, self.horizon / LEVEL_STEPS)  # minutes say little of months ahead
         whole = past.window(series, -np.inf, end)
@@ -204,11 +215,3 @@ def _fit_baseline(
 
 def _design(summary: Summary) -> np.ndarray:
     return np.nan_to_num(np.hstack(list(summary.changes.values())))
-
-
-def _keys(table: Table, names: Sequence[str]) -> np.ndarray:
-    """For each row, a hash of its cells in these columns."""
-    if not names:
-        return np.zeros(len(table), np.uint64)
-    frame = pd.DataFrame({name: table.column(name) for name in names}, copy=False)
-    return pd.util.hash_pandas_object(frame, index=False).to_numpy()

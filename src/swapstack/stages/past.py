@@ -44,6 +44,7 @@ class Past:
         terms = [np.ones(len(y)), size, time, time**2, *y.T, *(y.T * time)]
         sums = np.column_stack([np.bincount(place, weights * term) for term in terms])
         self.running = np.vstack([np.zeros(len(terms)), sums.cumsum(0)])
+        self.running_y = self.running[:, [0, *range(4, 4 + self.outputs)]].copy()
 
     def series(self, keys: np.ndarray) -> np.ndarray:
         """Each key's number, or -1 for a series without a past."""
@@ -51,11 +52,21 @@ class Past:
 
     def window(self, series: np.ndarray, start: np.ndarray | float, end: np.ndarray) -> Window:
         """Of each series' times after `start`, up to `end`."""
-        first, last = self._place(series, np.minimum(start, end)), self._place(series, end)
-        sums = self.running[last] - self.running[first]
+        sums = self._sums(self.running, series, start, end)
         rows = sums[:, :1]
         means = sums[:, 1:] / np.where(rows > 1e-9, rows, np.nan)
         return Window(rows, *np.split(means, [1, 2, 3, 3 + self.outputs], axis=1))
+
+    def mean(self, series: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+        """A window's `y` alone, which is quicker."""
+        sums = self._sums(self.running_y, series, start, end)
+        return sums[:, 1:] / np.where(sums[:, :1] > 1e-9, sums[:, :1], np.nan)
+
+    def _sums(
+        self, running: np.ndarray, series: np.ndarray, start: np.ndarray | float, end: np.ndarray
+    ) -> np.ndarray:
+        first, last = self._place(series, np.minimum(start, end)), self._place(series, end)
+        return running.take(last, axis=0) - running.take(first, axis=0)
 
     def _place(self, series: np.ndarray, time: np.ndarray) -> np.ndarray:
         passed = np.searchsorted(self.times, time, "right")

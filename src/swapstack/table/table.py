@@ -49,6 +49,13 @@ class Table:
             return self.codes[:, list(self.schema.levels).index(name)]
         return self.numbers[:, self.schema.numeric.index(name)]
 
+    def hashes(self, names: Sequence[str]) -> np.ndarray:
+        """For each row, a hash of its cells in these columns."""
+        if not names:
+            return np.zeros(len(self), np.uint64)
+        frame = pd.DataFrame({name: self.column(name) for name in names}, copy=False)
+        return pd.util.hash_pandas_object(frame, index=False).to_numpy()
+
     def matching(self, pattern: str) -> list[str]:
         """The columns that match, with those made from one that does: `sold` gives `sold.month`."""
         names = [*self.schema.names, *self.raw]
