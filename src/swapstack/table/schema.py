@@ -20,6 +20,7 @@ Listed = Mapping[Role, Sequence[str]]  # the setting `columns`
 LARGEST = float(np.finfo(np.float32).max)
 MAX_ORDINAL_LEVELS = 32
 MAX_WORDS = 50
+CALENDAR = (".month", ".week", ".day")
 # Thai, Lao, Burmese, Khmer, Japanese and Chinese have no spaces, so each pair of signs is a word.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 LETTER = rf"[^\W{UNSPACED}]"
@@ -57,6 +58,9 @@ class Schema(BaseModel):
         for plain in zip(*map(schema._plain_columns, sheets), strict=True):
             name = str(plain[0].name)
             role = schema.roles.get(name) or _derived_role(pd.concat(plain, ignore_index=True))
+            is_date_part = schema.roles.get(schema.origin(name)) == "date"
+            if is_date_part and name.endswith(CALENDAR) and _often_unseen(plain[0], plain[-1]):
+                continue  # it would tell single training days apart, and say nothing of test days
             if role in ("categorical", "code"):
                 counts, cased = values.count_levels(plain)
                 schema.levels[name], schema.counts[name] = list(counts), list(counts.values())
@@ -208,6 +212,10 @@ def _derived_role(column: pd.Series) -> Role:
     if column.nunique(dropna=False) < 2:
         return "drop"
     return number_role(column.nunique(), column.count())
+
+
+def _often_unseen(train: pd.Series, test: pd.Series) -> bool:
+    return bool((test.notna() & ~test.isin(train.unique())).mean() > 0.25)
 
 
 def _offset(column: pd.Series) -> float:
