@@ -29,7 +29,7 @@ from threadpoolctl import threadpool_limits
 
 from swapstack import GaussRank
 from swapstack.nn.device import half_precision
-from swapstack.nn.embedding import EmbeddingNetwork
+from swapstack.nn.embedding_network import EmbeddingNetwork
 from swapstack.nn.supervised import Regularisation, SupervisedTrainer, Targets
 from swapstack.nn.train import Schedule
 from swapstack.stages.cells import Cells

@@ -53,7 +53,7 @@ def stage_seconds(stage: str, count: int) -> float:
 
 
 if __name__ == "__main__":
-    stages = ("target_means", "extra_means", "text", "history")
+    stages = ("target_means", "extra_means", "ratios", "text", "history")
     found = {stage: [stage_seconds(stage, count) for count in SIZES] for stage in stages}
     header("Stage", *(f"{count:,} rows" for count in SIZES))
     for stage, times in found.items():

@@ -82,6 +82,15 @@ def test_one_odd_fold_gives_no_weight_to_a_member_that_fails_in_the_others(metri
     assert blend_folds(p, "weights")[0].weights["flat"] < 0.12
 
 
+def test_a_few_periods_are_little_evidence_however_many_rows_they_have():
+    p = predictions({"near": 0.1, "lucky": 0.1, "bad": 4}, "regression", "rmse", rows=40_000)
+    p.oof["near"][:] += 0.3  # one shock, shared by every row
+    shuffled, in_time = (
+        blend_folds(replace(p, in_time=flag), "weights")[0].weights for flag in (False, True)
+    )
+    assert shuffled["near"] < 0.2 and in_time["near"] > 0.3 and in_time["bad"] < 0.05
+
+
 def test_row_weights_decide_which_rows_count():
     p = predictions({"a": 0, "b": 0}, "regression", "rmse")
     first = np.arange(1000) < 500

@@ -145,6 +145,15 @@ def test_dae_net_starts_from_the_trained_autoencoder(fine_tune):
         torch.testing.assert_close(weight, trained[name], atol=1e-5, rtol=0)
 
 
+def test_a_brief_embedding_network_follows_the_turns_of_a_single_column():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(900, 1))
+    curve = x[:, 0] + np.sin(3 * x[:, 0])
+    model = swapstack.EmbeddingRegressor(bags=1, epochs=4, patience=1, learning_rate=0.012)
+    model.fit(x[:400], curve[:400] + random.normal(0, 0.3, 400))
+    assert np.abs(model.predict(x[400:]) - curve[400:]).mean() < 0.15
+
+
 def test_one_outlier_does_not_move_a_median():
     X = split()[0]
     table = to_table(fit_schema(X), X)

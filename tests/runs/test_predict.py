@@ -74,7 +74,7 @@ def test_an_edit_of_the_package_does_not_change_what_a_stored_run_predicts():
     _, test = competition()
     assert run("--set", "learners=['embedding']") == 0
     test.to_csv("new.csv", index=False)
-    edited = Path(shutil.copytree(PACKAGE, "edited/swapstack"), "nn/embedding.py")
+    edited = Path(shutil.copytree(PACKAGE, "edited/swapstack"), "nn/embedding_network.py")
     edited.write_text(edited.read_text() + "DEEP_GAIN = 300\n")
     environment = os.environ | {"PYTHONPATH": str(Path("edited").resolve())}
     subprocess.run([sys.executable, "-m", "swapstack", *PREDICT], check=True, env=environment)

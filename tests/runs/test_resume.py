@@ -94,7 +94,7 @@ def test_only_what_a_change_touches_is_trained_again():
         ("nn/train.py", "# a comment", set()),
         ("learners/lightgbm.py", "X = 1", {"lightgbm", "dae_lightgbm"}),
         ("learners/any_estimator.py", "X = 1", set()),
-        ("nn/embedding.py", "X = 1", {"embedding"}),
+        ("nn/embedding_network.py", "X = 1", {"embedding"}),
         ("nn/supervised.py", "X = 1", {"embedding", "dae_net"}),
         ("nn/head.py", "X = 1", {"dae_net"}),
         ("nn/train.py", "X = 1", {"embedding", "dae", "dae_net", "dae_lightgbm"}),

@@ -12,6 +12,8 @@ from hypothesis import strategies as st
 from swapstack.errors import InputError
 from swapstack.guess.frames import fit_schema, to_table
 from swapstack.guess.roles import infer_role
+from swapstack.table.read import Sheet
+from swapstack.table.schema import Schema
 
 NUMBERS = np.random.default_rng(0).integers(1, 1000, 60) / 4
 few = settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -270,3 +272,13 @@ def test_an_estimator_reads_a_batch_of_one_level_as_that_level():
     schema = fit_schema(rows)
     for batch in (rows[:2], rows[:2].to_numpy()):
         assert to_table(schema, batch).codes.tolist() == [[0], [0]]
+
+
+def test_a_dates_part_is_left_out_where_the_test_rows_have_other_values():
+    days = pd.DataFrame({"sold": pd.date_range("2020-01-01", "2021-12-31")})
+    splits = {"ends": days["sold"].dt.day < 20, "shuffled": np.arange(len(days)) % 3 > 0}
+    names = {}
+    for split, is_train in splits.items():
+        sheets = [Sheet("train", days[is_train]), Sheet("test", days[~is_train])]
+        names[split] = set(Schema.fit(sheets, {"sold": "date"}).names)
+    assert names["shuffled"] - names["ends"] == {"sold.day", "sold.week"}

@@ -81,7 +81,7 @@ class Blend(BaseModel):
         y = p.y[rows]
         weight = p.weight_of(rows)
 
-        shares, scale, bias = fit_weights(task, pools, y, weight, p.fold[rows])
+        shares, scale, bias = fit_weights(task, pools, y, weight, p.fold[rows], p.in_time)
         # A metric of labels says little until a decision is fitted.
         if not task.scorer.labels and task.metric not in FITTED:
             few = slice(CLIMB_ROWS)

@@ -35,6 +35,7 @@ class Predictions:
     oof: Members  # NaN where `fold` is -1
     test: Members
     source: str = ""  # the run folder or file that they were read from, if any
+    in_time: bool = False  # whether the folds go forward in time
 
     @classmethod
     def of(cls, dataset: "Dataset", oof: Members = {}, test: Members = {}) -> Self:
@@ -50,6 +51,7 @@ class Predictions:
             test_ids=dataset.test_ids,
             oof=take(oof, rows),
             test=test,
+            in_time=dataset.folds.in_time,
         )
 
     @property

@@ -15,6 +15,8 @@ Loss = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 # In units of log-likelihood. It is fixed while the evidence grows with the rows, so a small table
 # keeps weights near equal and probabilities near the members' own.
 PRIOR = 20.0
+# A forecast's errors rise and fall together, so a fold in time is worth no more than so many rows.
+FORECAST_ROWS = 100
 FLOOR = 1e-5  # added to probabilities, so that a member's 0 cannot overrule all the others
 
 
@@ -33,7 +35,7 @@ def from_pool(task: Task, pool: np.ndarray) -> np.ndarray:
 
 
 def fit_weights(
-    task: Task, pools: np.ndarray, y: np.ndarray, weight: Weight, fold: np.ndarray
+    task: Task, pools: np.ndarray, y: np.ndarray, weight: Weight, fold: np.ndarray, in_time: bool
 ) -> tuple[np.ndarray, float, np.ndarray]:
     """The likeliest weights of one target's `pools` `(members, rows, outputs)`, a scale and a bias.
 
@@ -46,6 +48,8 @@ def fit_weights(
     if task.kind == "regression":
         pools = _errors(task, pools, y, weight)
         pools = pools / _hardness(pools, fold)
+        if in_time:
+            weight = weight * min(1, FORECAST_ROWS * len(np.unique(fold)) / rows)
         loss = _absolute_error if task.objective == "l1" else _squared_error
     else:
         pools = pools - centre  # so that the scale does not move the mean

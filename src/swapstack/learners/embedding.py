@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from swapstack.learners.networks import Inputs, Network, train
 from swapstack.learners.standalone import Classifier, Regressor
 from swapstack.nn.device import seeded
-from swapstack.nn.embedding import EmbeddingNetwork
+from swapstack.nn.embedding_network import EmbeddingNetwork
 from swapstack.stages.base import Layers, between
 from swapstack.stages.cells import Cells, Scaling
 from swapstack.table.table import Table

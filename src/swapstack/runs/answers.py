@@ -48,4 +48,5 @@ def read_predictions(folder: Path, metric: str = "") -> Predictions:
         oof={name: oof.predictions(name) for name in oof.models()},
         test={name: test.predictions(name) for name in oof.models()},
         source=str(folder),
+        in_time=stored.in_time,
     )

@@ -54,6 +54,7 @@ def finish(
         blend=blend,
         decision=decision,
         fold_names=p.fold_names,
+        in_time=p.in_time,
         form=form,
     )
     write_tables(draft, p)

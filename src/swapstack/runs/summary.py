@@ -61,6 +61,7 @@ class Answers(Record):
     blend: Blend
     decision: Decision
     fold_names: list[str]  # if empty, oof.csv has them
+    in_time: bool = False
     form: Form
 
 

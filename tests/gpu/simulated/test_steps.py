@@ -9,7 +9,7 @@ from tables import rows
 from swapstack.guess.frames import fit_schema, to_table
 from swapstack.nn import nearest, train
 from swapstack.nn.autoencoder import Autoencoder, Encoder
-from swapstack.nn.embedding import EmbeddingNetwork
+from swapstack.nn.embedding_network import EmbeddingNetwork
 from swapstack.nn.head import FineTuned, Frozen
 from swapstack.nn.supervised import Regularisation, SupervisedTrainer, Targets
 from swapstack.stages import neighbour_model
