@@ -22,7 +22,7 @@ from swapstack.runs.workers import Local
 GPUS = ["cuda:0", "cuda:1"]
 TRAIN, OTHERS = 476_000, 1_012_000  # a fold's training rows, and the rows that it predicts
 # CPU seconds of a job on one AMD EPYC core, without its networks' arithmetic
-HOST = {"counts": 0.2, "target_means": 0.7, "lightgbm": 25, "dae_lightgbm": 25}
+HOST = {"counts": 0.2, "target_means": 0.7, "ratios": 0.6, "lightgbm": 25, "dae_lightgbm": 25}
 HOST |= {"dae": 1.2, "embedding": 2.2, "dae_net": 1.2, "dae_summary": 3.2}
 EPOCHS = 12  # assumed, before early stopping
 

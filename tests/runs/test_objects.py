@@ -76,7 +76,7 @@ def trained(cells, notebook):
 
 def test_a_cells_objects_are_cached_and_a_change_retrains_what_it_affects():
     notebook = {"__name__": "__main__"}
-    assert trained(CELLS + RUN, notebook) == {"mean", "ridge", "sizes", "target_means"}
+    assert trained(CELLS + RUN, notebook) == {"mean", "ridge", "sizes", "target_means", "ratios"}
     first = notebook["run"]
     assert trained(RUN, notebook) == set()
     assert trained("\n\n" + CELLS + RUN, notebook) == set()

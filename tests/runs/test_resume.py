@@ -65,7 +65,7 @@ def allow_ctrl_c():
 def test_only_what_a_change_touches_is_trained_again():
     train, test = competition(count=200)
     learners = {"lightgbm", "embedding", "neighbours", "dae_net", "dae_lightgbm"}
-    supervised = {*learners, "target_means", "dae_summary"}
+    supervised = {*learners, "target_means", "ratios", "dae_summary"}
     assert retrained(*BRIEF) == {*supervised, "dae", "counts"}
     assert retrained(*BRIEF, "--set", "blend.method=mean") == set()
     assert retrained(*BRIEF, "--set", "lightgbm.leaves=3") == {"lightgbm", "dae_lightgbm"}
@@ -146,7 +146,7 @@ def test_a_rerun_with_other_settings_keeps_the_earlier_run_whole():
     first = Path("run/submission.csv").read_bytes()
     assert not Path("run/earlier").exists()
     assert run(*TREES, "--seed", "7") == main(["clean", "run"]) == 0
-    assert len(stored()) == 3 + 3 + 1  # with the target means and the counts
+    assert len(stored()) == 3 + 3 + 3 + 1  # with the target means, the ratios and the counts
     assert scores("run/earlier/1") != scores()
     for folder in ("run/earlier/1", "run"):
         assert main(["predict", "input/test.csv", "--output", folder, "--submission", "p.csv"]) == 0

@@ -68,7 +68,7 @@ def test_neighbours_are_cut_short_only_where_they_add_nothing_to_trees(smooth, p
     X = random.normal(size=(1500, 3 if smooth else 30))
     y = np.sin(X.sum(1)) if smooth else (X[:, 0] > 0) * (X[:, 1] > 0) + random.normal(0, 0.01, 1500)
     model = swapstack.NeighboursRegressor(steps=10, bags=1).fit(X, y)
-    assert len(model.models_[0].points) == points
+    assert len(next(iter(model.models_)).points) == points
 
 
 @pytest.mark.parametrize(("noise", "share"), [(0.01, 0.99), (10, 0)])
@@ -81,8 +81,9 @@ def test_the_ridge_is_held_back_as_far_as_the_noise_calls_for(noise, share):
     assert explained == pytest.approx(share, abs=0.02)
 
 
-def test_neighbours_do_not_learn_a_small_noisy_table_by_heart():
-    random = np.random.default_rng(0)
+@pytest.mark.parametrize("seed", range(2))
+def test_neighbours_do_not_learn_a_small_noisy_table_by_heart(seed):
+    random = np.random.default_rng(seed)
     X = pd.DataFrame(random.choice(list("abcdef"), (2500, 5)))
     y = random.random(2500) < np.where(X[0].isin(["a", "b", "c"]), 0.7, 0.3)
     model = swapstack.NeighboursClassifier(steps=80, bags=1, neighbours=20).fit(X[:500], y[:500])

@@ -15,12 +15,14 @@ from swapstack.progress import say
 from swapstack.stages.base import between
 from swapstack.stages.cells import Cells
 from swapstack.stages.neighbour_model import TRIAL_STEPS, NeighbourModel, Projection, passes_trial
+from swapstack.stages.trial import trial_rows
 from swapstack.table.table import Table
 from swapstack.task.labels import Labels
-from swapstack.task.mixing import mix_weight
+from swapstack.task.mixing import is_weak, mix_weight
 
 MAX_LEVELS = 8  # one-hot; target means stand for the rest
 FEW_ROWS = 10_000  # below this, several spaces are cheap and worth averaging
+JUDGED_ROWS = 4000
 MANY_ROWS = 30_000  # above this, it must first earn its time in a trial
 
 
@@ -47,39 +49,42 @@ class Neighbours(Learner):
         self.projection_ = Projection(self._features, inputs)
         points = self._points(inputs)
 
-        self.rigid_weight_ = 0.0
         if len(table) > MANY_ROWS:
             brief = NeighbourModel(self.neighbours, "full", min(self.steps, TRIAL_STEPS))
             if not passes_trial(brief, points, table, labels, self.seed):
                 say(f"{self.name} is cut short: in a trial it added little to small trees.")
-                self.models_ = [brief]
+                self.models_ = {brief: 1.0}  # with their weights
                 return self
 
+        # Among noisy labels a learnt space fits its own queries by heart. One that can only stretch
+        # its axes does not, so it is used alone on a weak signal, and else mixed in.
         train, valid = labels.split(0)
-        self.models_ = []
+        rigid = NeighbourModel(self.neighbours, "scale", self.steps // 4)
+        rigid.fit(points, labels, self.seed, queries=train)
+        rows = trial_rows(labels, JUDGED_ROWS)
+        if is_weak(rigid.predict(points[rows], labels.inner[rows]), labels, rows):
+            self.models_ = {rigid: 1.0}
+            return self
+
+        learnt = []
         for bag in range(self.bags or (2 if len(table) < FEW_ROWS else 1)):
             hidden = 0 if bag % 2 else self.hidden  # a linear space overfits less
             model = NeighbourModel(self.neighbours, "full", self.steps, hidden)
-            self.models_.append(model.fit(points, labels, self.seed + bag, queries=train))
+            learnt.append(model.fit(points, labels, self.seed + bag, queries=train))
 
-        # Among noisy labels the space can learn its queries by heart. Other rows show that, and
-        # then a space that can only stretch its axes takes over.
-        self.rigid_ = NeighbourModel(self.neighbours, "scale", self.steps // 4)
-        self.rigid_.fit(points, labels, self.seed, queries=train)
         judged = points[valid], labels.inner[valid]
-        learnt = np.mean([model.predict(*judged) for model in self.models_], axis=0)
-        self.rigid_weight_ = mix_weight(learnt, self.rigid_.predict(*judged), labels, valid)
+        by_learnt = np.mean([model.predict(*judged) for model in learnt], axis=0)
+        weight = mix_weight(by_learnt, rigid.predict(*judged), labels, valid)
+        self.models_ = dict.fromkeys(learnt, (1 - weight) / len(learnt)) | {rigid: weight}
         return self
 
     def predict(self, table: Table) -> np.ndarray:
         points = self._points(self._inputs(table))
-        predictions = np.mean([model.predict(points) for model in self.models_], axis=0)
-        if self.rigid_weight_ > 0.1:
-            predictions += self.rigid_weight_ * (self.rigid_.predict(points) - predictions)
-        return predictions
+        used = {model: weight for model, weight in self.models_.items() if weight > 0.02}
+        return np.average([model.predict(points) for model in used], 0, list(used.values()))
 
     def report(self) -> dict[str, np.ndarray]:
-        return {"curve": np.array(self.models_[0].curve)}
+        return {"curve": np.array(next(iter(self.models_)).curve)}
 
     def _inputs(self, table: Table) -> Tensor:
         ranked = self.ranked_(table, self.device)
