@@ -121,6 +121,10 @@ def main() -> None:
     ours = our_autoencoder(data.cells, data.layout, 256, 1024, half=False)
     rates = race(ours, data, "256-256-256", 1024, supervised=False)
     compare("Autoencoder 3 x 256, batch 1,024", "pytorch-tabular", *rates)
+    if half_precision(data.cells.device) == torch.bfloat16:  # as a run trains it
+        ours = our_autoencoder(data.cells, data.layout, 256, 1024, half=True)
+        rates = race(ours, data, "256-256-256", 1024, supervised=False)
+        compare("The same in bfloat16", "pytorch-tabular, in float32", *rates)
     for width, rows in ((256, ROWS), (1500, 3072)):
         arguments = (data.cells[:rows], data.layout, width, 1024)
         epochs = [

@@ -39,7 +39,7 @@ def run(options: Options, frames: Frames = {}) -> Path:
 
 
 def plan(experiment: Experiment, steps: Sequence[kinds.Step]) -> list[Job]:
-    """Cross-validation: a learner's jobs. It has a step for each variant of the autoencoder."""
+    """Cross-validation: a learner's jobs. It has one step, or one for each of `dae.variants`."""
     config, data = experiment.config, experiment.data
     folds: list[int | None] = list(range(len(data.folds.names)))
     if config.refit or data.folds.in_time:
@@ -98,6 +98,7 @@ def fit(job: Job, data: Dataset, models: Models, device: str) -> tuple[Model, Ar
 def inputs(job: Job, models: Models, table: Table, rows: np.ndarray | None = None) -> Table:
     """What a job's estimator sees: the table, joined with its stages' columns.
 
+    `stages` are those that the settings list, and `own_stages` those that its kind asks for.
     `rows` are the table's places among the run's own rows, and None if it holds new rows.
     """
 
@@ -131,7 +132,10 @@ def predict(
 
 
 def publish(experiment: Experiment, jobs: Sequence[Job], submit: bool = True) -> None:
-    """Put each learner's jobs together, then blend the learners and write the run folder."""
+    """Put each learner's jobs together, and write the run folder.
+
+    The blend, the decision and the submission are in runs/finish.py.
+    """
     data = experiment.data
     oof, test, shares = {}, {}, {}
     for name in experiment.learners:

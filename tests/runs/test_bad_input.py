@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from tables import competition, run, write
+from tables import competition, rows, run, write
 
 from swapstack.cli import main
 
@@ -140,3 +140,16 @@ def test_nothing_is_written_over_that_the_run_did_not_make(refused, places):
     before = {path: path.read_bytes() for path in Path().glob("*/*")}
     refused("Choose another --output", *places)
     assert before == {path: path.read_bytes() for path in Path().glob("*/*")}
+
+
+def test_other_files_under_porto_seguros_settings_are_told_of_init(capsys):
+    write(rows(100).rename(columns={"id": "key"}), rows(20).drop(columns=["id", "y"]))
+    assert main(["run", "--preset", "quick"]) == 2
+    assert "The settings are Porto Seguro's" in capsys.readouterr().err
+
+
+def test_init_names_the_command_that_finds_its_file(capsys):
+    write(rows(100))
+    Path("input").rename("my data")
+    assert main(["init", "my data"]) == 0
+    assert "`swapstack run --input 'my data'`" in capsys.readouterr().out

@@ -1,6 +1,7 @@
 """Write a short, commented competition file from what the files show."""
 
 import re
+import shlex
 import zlib
 from pathlib import Path
 from typing import Any
@@ -65,7 +66,12 @@ def init(
     text = found.text()
     marks = [_mark(*item) for item in found.settings.items() if item[0] not in found.chosen]
     files.write_keeping(path, f"{text}\n{MARKS}\n# {' '.join(marks)}\n".encode())
-    print(f"{text}\nWrote {path}. Check the guesses, then run `swapstack run`.")
+    command = ["swapstack", "run"]
+    if competition:
+        command += ["--competition", str(competition)]
+    elif folder.resolve() != Path("input").resolve():
+        command += ["--input", str(folder)]
+    print(f"{text}\nWrote {path}. Check the guesses, then run `{shlex.join(command)}`.")
 
 
 def _files(found: Findings, folder: Path) -> dict[str, Source | None]:

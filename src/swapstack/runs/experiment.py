@@ -12,7 +12,9 @@ import tomlkit
 
 from swapstack import files, kinds
 from swapstack.config.load import (
+    PORTO,
     Options,
+    competition_file,
     in_code_folder,
     map_paths,
     own_code,
@@ -247,7 +249,15 @@ def open_experiment(options: Options, frames: Frames = {}, also: str = "") -> It
             cure = "That is only to read the files: take fewer rows or columns."
             resources.require_memory(needed, config.memory_gb, cure)
 
-        experiment = Experiment(config, frames, folder, submission)
+        try:
+            experiment = Experiment(config, frames, folder, submission)
+        except InputError as error:
+            if frames or config.demo or competition_file(options) != PORTO:
+                raise
+            raise InputError(
+                f"{error}\nThe settings are Porto Seguro's, as there is no competition.toml beside "
+                "the files. For another competition, `swapstack init` writes one."
+            ) from None
         if not frames:
             learners = config.learners if config.learners != asked.learners else None
             command = prepare.command_text(options, config.input, learners)

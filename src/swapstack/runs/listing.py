@@ -74,7 +74,8 @@ def _listed(name: str, folder: Path, config: Path) -> Listed:
     if outside:
         settings["outside"] = list(outside)  # their names, without all their paths
     data = "" if settings.get("demo") else str(settings.get("input", ""))
-    run = Listed(name, flatten(settings), data, "not pulled" if pushed(folder) else "not finished")
+    state = "not pushed" if config == folder / SETTINGS else "not finished"
+    run = Listed(name, flatten(settings), data, "not pulled" if pushed(folder) else state)
     if not (folder / "summary.json").exists():
         return run
 

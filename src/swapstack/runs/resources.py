@@ -14,7 +14,7 @@ from swapstack.table.dataset import Dataset
 FEWEST_CELLS = 100_000
 MOST_CELLS = 20_000_000
 
-# One coarse bound on memory, in bytes, measured on whole runs
+# One coarse estimate of memory, in bytes, measured on whole runs
 PROCESS = 400e6
 TORCH = 300e6  # the library, and a network's batches
 TRAINING_CELL = 50
@@ -65,7 +65,7 @@ def uses_gpu(learner: Step) -> bool:
 
 
 def memory(data: Dataset, learners: Sequence[Step], workers: int) -> float:
-    """The bytes that all the run's processes hold at most."""
+    """About the bytes that all the run's processes hold at their peak."""
     process = PROCESS + 2 * (data.table.numbers.nbytes + data.table.codes.nbytes)
     job = max(_job_memory(data, learner) for learner in learners)
     blending = PREDICTION * len(data.table) * data.task.outputs * (len(learners) + 1)
