@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from swapstack.nn.inputs import ADDED_SCALE, Layout, Wide, aligned, aligned_width
 from swapstack.nn.members import Head, Linear, mlp
 
-FREQUENCIES = (2, 4)
+FREQUENCIES = (2.0, 4.0)
+WAVE_COLUMNS = 24  # in a wider table, waves would be too low to earn their time
 DEEP_GAIN = 3  # the L2 penalty shrinks each layer, so the deeper path is scaled back up
 
 
@@ -82,7 +83,8 @@ class EmbeddingNetwork(nn.Module):
     all cells -> wide -> shallow -----------------------+
     """
 
-    wave_height: Tensor  # for the sines and cosines of each number, which follow sharp turns
+    frequencies: Tensor  # of the sines and cosines of each number, which follow sharp turns
+    wave_height: Tensor
 
     def __init__(
         self,
@@ -99,7 +101,9 @@ class EmbeddingNetwork(nn.Module):
         self.embeddings = Embeddings(layout, members)
         # A table's columns share the waves' height: among many, they would only fit noise.
         height = torch.tensor(layout.continuous).float() / len(layout.names)
-        self.register_buffer("wave_height", height.repeat(2 * len(FREQUENCIES)), persistent=False)
+        frequencies = torch.tensor(FREQUENCIES if self.columns <= WAVE_COLUMNS else ())
+        self.register_buffer("frequencies", frequencies[:, None], persistent=False)
+        self.register_buffer("wave_height", height.repeat(2 * len(frequencies)), persistent=False)
         numbers = 2 * layout.numeric + len(self.wave_height) + added
         fc_sizes = [numbers, *(fc_layers if numbers else [])]
         self.fc_layers = mlp(members, fc_sizes, 0)
@@ -112,7 +116,7 @@ class EmbeddingNetwork(nn.Module):
     def prepare(self, inputs: Tensor) -> tuple[Tensor, ...]:
         cells, added = inputs[:, : self.columns], inputs[:, self.columns :]
         values = cells[:, : self.numeric]
-        angles = torch.cat([frequency * values for frequency in FREQUENCIES], dim=1)
+        angles = (self.frequencies * values[:, None]).flatten(1)
         waves = torch.cat([angles.sin(), angles.cos()], dim=1).nan_to_num() * self.wave_height
         numbers = torch.cat([values.nan_to_num(), values.isnan(), waves, added], dim=1)
         wide = aligned(self.wide(cells), ADDED_SCALE * added)
