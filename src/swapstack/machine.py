@@ -4,7 +4,9 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import joblib
 import psutil
@@ -32,6 +34,11 @@ def memory() -> int:
     return min(limits)
 
 
+def if_loaded(name: str) -> Any:
+    """A module that is in use, or None. If another thread is still importing it, this waits."""
+    return import_module(name) if name in sys.modules else None
+
+
 def threads() -> int:
     """How many threads the job in hand has."""
     return _threads[-1] if _threads else cores()
@@ -40,7 +47,7 @@ def threads() -> int:
 @contextmanager
 def using_threads(count: int) -> Iterator[None]:
     """Give the libraries that are loaded so many threads."""
-    torch = sys.modules.get("torch")
+    torch = if_loaded("torch")
     # On macOS, wheels bring an OpenMP runtime each, and threads that mix them crash.
     if (
         sys.platform == "darwin"

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -136,6 +137,17 @@ def test_a_cluster_that_loses_a_worker():
         os.kill(pids[busy[0]], signal.SIGKILL)
         assert running.result() == 0
     assert_same_predictions()
+
+
+def test_a_library_that_another_thread_is_importing_is_waited_for(monkeypatch):
+    Path("slow_library.py").write_text("import time\ntime.sleep(0.3)\nready = True")
+    monkeypatch.syspath_prepend(Path.cwd())
+    assert machine.if_loaded("slow_library") is None
+    with ThreadPoolExecutor() as threads:
+        threads.submit(__import__, "slow_library")
+        while "slow_library" not in sys.modules:
+            time.sleep(0.001)
+        assert machine.if_loaded("slow_library").ready
 
 
 def test_a_job_gets_its_workers_threads_and_a_dead_worker_is_no_traceback(capsys):

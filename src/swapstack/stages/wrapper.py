@@ -15,6 +15,7 @@ import numpy as np
 from sklearn.base import clone
 
 from swapstack.errors import InputError
+from swapstack.machine import if_loaded
 from swapstack.stages.base import Estimator
 from swapstack.usercode import Code
 
@@ -110,7 +111,7 @@ class _WithoutDevice(cloudpickle.Pickler):
         return None
 
     def reducer_override(self, thing: Any) -> Any:
-        torch = sys.modules.get("torch")
+        torch = if_loaded("torch")
         if torch and isinstance(thing, torch.device) and thing.type == "cuda":
             self.saw_gpu = True
             return torch.device, (str(thing),)
@@ -193,8 +194,8 @@ def _seeded(seed: int) -> Iterator[None]:
     with ExitStack() as stack:
         stack.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
         np.random.seed(seed)  # noqa: NPY002
-        if "torch" in sys.modules:
-            torch = sys.modules["torch"]
+        torch = if_loaded("torch")
+        if torch:
             stack.enter_context(torch.random.fork_rng([]))
             torch.manual_seed(seed)
         yield
